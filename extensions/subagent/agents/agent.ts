@@ -1,0 +1,94 @@
+import { type Static, Type } from "@sinclair/typebox";
+import type { Access } from "../common/access.ts";
+import { LIMITS } from "../common/limits.ts";
+import { oneOf } from "../common/schema.ts";
+import { CONTEXTS, ISOLATIONS, THINKING_LEVELS } from "../common/vocabulary.ts";
+
+export const FAMILIES = ["scout", "consult", "worker"] as const;
+
+export type Layer = "bundled" | "user" | "project";
+export type Dialect =
+  "prompts" | "pi" | "source" | "plain" | "kosmos" | "claude" | "cursor" | "codex" | "gemini" | "opencode";
+
+const Text = Type.String({ minLength: 1 });
+
+/** The fields that every dialect is translated to, access apart. */
+export const FIELD_SCHEMAS = {
+  name: Text,
+  description: Text,
+  displayName: Text,
+  family: oneOf(FAMILIES),
+  model: Text,
+  thinking: oneOf(THINKING_LEVELS),
+  "run-agent": Text,
+  sessionStrategy: oneOf(["fork-at"]),
+  context: oneOf(CONTEXTS),
+  isolation: oneOf(ISOLATIONS),
+  background: Type.Boolean(),
+  maxTurns: Type.Integer({ minimum: 1 }),
+  /** In seconds. */
+  timeout: Type.Number({ exclusiveMinimum: 0, maximum: LIMITS.seconds }),
+  skills: Type.Array(Text),
+  /** Null names a server that the backend already knows. */
+  mcpServers: Type.Record(Type.String(), Type.Union([Type.Null(), Type.Record(Type.String(), Type.Unknown())])),
+  extensions: Type.Array(Text),
+  cwd: Text,
+  account: Text,
+  inheritSkills: Type.Boolean(),
+  inheritMcpServers: Type.Boolean(),
+  inheritProjectContext: Type.Boolean(),
+};
+
+export const Fields = Type.Partial(Type.Object(FIELD_SCHEMAS));
+export type Fields = Static<typeof Fields>;
+export type FieldName = keyof Fields;
+
+export interface AgentFile {
+  path: string;
+  /** The folder of agents that holds it, perhaps several levels up. */
+  folder: string;
+  layer: Layer;
+  dialect: Dialect;
+}
+
+export interface Agent extends Fields, AgentFile {
+  name: string;
+  description: string;
+  instructions: string;
+  access: Access;
+  /** Of the file's content. */
+  digest: string;
+  /** For each field, the keys of the file that set it. */
+  origins: Record<string, { key: string; line: number }[]>;
+  problems: Problem[];
+}
+
+export interface Problem {
+  path: string;
+  line: number;
+  /** `fatal`: not loaded. `error`: a mistake that this package reads past. `warning`: loaded with less than it asks for. */
+  severity: "fatal" | "error" | "warning";
+  message: string;
+}
+
+/** A file that is no agent, such as a README, has neither an agent nor problems. */
+export interface Reading {
+  agent?: Agent;
+  /** What a broken file would be called. */
+  name?: string;
+  problems: Problem[];
+}
+
+/** Ends the reading of one file. */
+export class FileFault extends Error {
+  readonly line: number;
+
+  constructor(line: number, message: string) {
+    super(message);
+    this.line = line;
+  }
+}
+
+export function describeProblem({ path, line, message }: Problem): string {
+  return `${path}:${line}: ${message}`;
+}

@@ -1,0 +1,63 @@
+import { Type } from "@sinclair/typebox";
+import { Refusal } from "../common/errors.ts";
+import { digestOf, readStored, writePrivate } from "../common/files.ts";
+import { storePath } from "../common/paths.ts";
+
+const StoredAnswer = Type.Object({ version: Type.Literal(1), path: Type.String(), allowed: Type.Boolean() });
+
+/** A file that came with the repository, and that the user may never have read. */
+export interface ConsentRequest {
+  kind: "agent" | "settings";
+  path: string;
+  digest: string;
+  title: string;
+  facts: string[];
+  /** It asks for `yolo`, or would launch commands of its own. */
+  risky: boolean;
+}
+
+export interface ConsentSource {
+  /** The user has already said yes in this very request, as with a flag. */
+  given?(request: ConsentRequest): boolean;
+  /** Absent when there is nobody to ask. Undefined means "not now", which is not remembered. */
+  ask?(request: ConsentRequest): Promise<boolean | undefined>;
+  /** A decision that the user made about the whole project. It counts only when nobody can be asked. */
+  projectTrusted?(): boolean;
+  /** How to give consent through this host. */
+  howTo: string;
+}
+
+export interface ConsentPolicy extends ConsentSource {
+  agentDir: string;
+  trustProjectAgents: boolean;
+}
+
+/** The path is part of the key because a file's relative paths mean other files in another place. */
+function answerPath(agentDir: string, { path, digest }: ConsentRequest): string {
+  return storePath(agentDir, "consent", `${digestOf(`${path}\n${digest}`)}.json`);
+}
+
+/** Calls made side by side ask one after another, so that the second finds the first's answer. */
+let lastQuestion: Promise<unknown> = Promise.resolve();
+
+export async function requireConsent(request: ConsentRequest, policy: ConsentPolicy): Promise<void> {
+  if (policy.trustProjectAgents || policy.given?.(request)) return;
+  const path = answerPath(policy.agentDir, request);
+  const decide = async (): Promise<boolean | undefined> => {
+    const remembered = readStored(StoredAnswer, path)?.allowed;
+    if (remembered !== undefined) return remembered;
+    if (!policy.ask) return policy.projectTrusted?.() || undefined;
+    const allowed = await policy.ask(request);
+    // An answer that cannot be saved still holds for this call; the user is asked again next time.
+    if (allowed !== undefined)
+      await writePrivate(path, JSON.stringify({ version: 1, path: request.path, allowed })).catch(() => {});
+    return allowed;
+  };
+  const decision = policy.ask ? lastQuestion.then(decide, decide) : decide();
+  if (policy.ask) lastQuestion = decision;
+  const allowed = await decision;
+  if (allowed) return;
+  if (allowed === false)
+    throw new Refusal("consent", `The user has refused ${request.path}. To be asked again, delete ${path}.`);
+  throw new Refusal("consent", `${request.path} comes from the project and needs the user's consent. ${policy.howTo}`);
+}

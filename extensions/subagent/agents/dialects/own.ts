@@ -1,0 +1,107 @@
+import { isRecord } from "../../common/schema.ts";
+import { PERMISSIONS } from "../../common/vocabulary.ts";
+import type { Draft } from "../draft.ts";
+
+const SECONDS_PER: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600 };
+
+/** This package's own keys, most of which Claude Code shares. */
+export function readOwnKeys(draft: Draft): void {
+  const { values } = draft;
+  for (const key of ["name", "description", "displayName", "model", "cwd", "account"] as const)
+    draft.set(key, key, asText(values.get(key)));
+  for (const key of ["family", "run-agent", "sessionStrategy", "context", "isolation"] as const)
+    draft.set(key, key, asWord(values.get(key)));
+  for (const key of ["background", "inheritSkills", "inheritMcpServers", "inheritProjectContext"] as const)
+    draft.set(key, key, draft.flag(key));
+  readThinking(draft, "thinking");
+  readThinking(draft, "effort");
+  readMaxTurns(draft, "maxTurns");
+  readTimeout(draft);
+  readList(draft, "skills");
+  readList(draft, "extensions");
+  readMcpServers(draft, "mcpServers");
+  readAccess(draft);
+}
+
+export function asText(value: unknown): unknown {
+  return typeof value === "string" || typeof value === "number" ? String(value).trim() : value;
+}
+
+export function asWord(value: unknown): unknown {
+  return typeof value === "string" ? value.trim().toLowerCase() : value;
+}
+
+export function readThinking(draft: Draft, key: string): void {
+  const level = asWord(draft.values.get(key));
+  draft.set("thinking", key, level === false || level === "none" ? "off" : level);
+}
+
+export function readMaxTurns(draft: Draft, key: string): void {
+  const value = draft.values.get(key);
+  draft.set("maxTurns", key, typeof value === "string" && /^\s*\d+\s*$/.test(value) ? Number(value) : value);
+}
+
+function readTimeout(draft: Draft): void {
+  const value = draft.values.get("timeout");
+  if (typeof value !== "string" || !value) return void draft.set("timeout", "timeout");
+  const [, amount, unit = "s"] =
+    /^(\d+(?:\.\d+)?)\s*(?:(ms|s|m|h)(?:ec|in|r|our)?(?:ond|ute)?s?)?$/.exec(value.trim().toLowerCase()) ?? [];
+  if (!amount) draft.fail("timeout", "`timeout` must be a number of seconds, or a time such as `90s`, `10m` or `1h`.");
+  draft.set("timeout", "timeout", Number(amount) * (SECONDS_PER[unit] ?? 1));
+}
+
+/** Other pi extensions write `true` and `false` here, for all of the user's and for none. */
+function readList(draft: Draft, key: "skills" | "extensions"): void {
+  const value = draft.values.get(key);
+  if (value === true) return;
+  if (value !== false && value !== "none") draft.set(key, key, typeof value === "string" ? splitCommas(value) : value);
+  else if (key === "skills") draft.set("inheritSkills", key, false);
+  else draft.set("extensions", key, []);
+}
+
+function splitCommas(list: string): string[] {
+  return list
+    .split(",")
+    .map((item) => item.trim())
+    .filter(Boolean);
+}
+
+/** Takes a name, a map of names to configurations, or a list of either. */
+export function readMcpServers(draft: Draft, key: string): void {
+  const value = draft.values.get(key);
+  if (value === undefined || value === null) return;
+  const servers = [value].flat().flatMap((item): [string, unknown][] => {
+    if (typeof item === "string") return splitCommas(item).map((name) => [name, null]);
+    if (!isRecord(item))
+      return draft.fail(key, `\`${key}\` must list server names, or map names to their configurations.`);
+    const { name, ...configuration } = item;
+    if (typeof name !== "string") return Object.entries(item);
+    return [[name, Object.keys(configuration).length > 0 ? configuration : null]];
+  });
+  draft.set("mcpServers", key, Object.fromEntries(servers));
+}
+
+function readAccess(draft: Draft): void {
+  const { values } = draft;
+  const tools = values.get("tools");
+  if (tools === null)
+    draft.report(
+      "warning",
+      "tools",
+      "`tools` is empty, so the agent has none. Remove the line to give it the usual ones.",
+    );
+  if (tools !== undefined && !isRecord(tools)) draft.allowOnly("tools", tools);
+  draft.deny("disallowedTools", values.get("disallowedTools"));
+  if (draft.flag("readonly")) draft.limitPermission("readonly", "read-only");
+  for (const key of ["permission", "permissions"]) {
+    const written = values.get(key);
+    if (written === undefined || typeof written === "object") continue;
+    const letters = String(written)
+      .toLowerCase()
+      .replace(/[^a-z]/g, "");
+    const permission = PERMISSIONS.find((level) => level.replace("-", "") === letters);
+    if (permission) draft.limitPermission(key, permission);
+    else if (letters === "deny" || letters === "ask") draft.allowOnly(key, []);
+    else if (letters !== "allow") draft.fail(key, `\`${key}\` must be one of ${PERMISSIONS.join(", ")}.`);
+  }
+}

@@ -1,0 +1,13 @@
+import type { Draft } from "../draft.ts";
+import { asText } from "./own.ts";
+
+/** The keys of other subagent extensions for pi. */
+export function readPiExtensionKeys(draft: Draft): void {
+  const { values } = draft;
+  draft.deny("disallowed_tools", values.get("disallowed_tools"));
+  draft.deny("excludeTools", values.get("excludeTools"));
+  draft.set("background", "run_in_background", draft.flag("run_in_background"));
+  draft.set("displayName", "display_name", asText(values.get("display_name")));
+  if (draft.flag("inherit_context")) draft.set("context", "inherit_context", "full");
+  if (values.get("defaultContext") === "fork") draft.set("context", "defaultContext", "full");
+}

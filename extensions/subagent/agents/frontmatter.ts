@@ -1,0 +1,115 @@
+import { isMap, isScalar, LineCounter, parseDocument } from "yaml";
+import { messageOf } from "../common/errors.ts";
+import { isRecord } from "../common/schema.ts";
+import { FileFault } from "./agent.ts";
+import { intendedKey, isAccessKey, isKnownKey } from "./keys.ts";
+
+/** An agent file's keys and prompt, before any dialect gives them meaning. */
+export interface Source {
+  values: Record<string, unknown>;
+  lines: Map<string, number>;
+  body: string;
+  /** Slips that were read past, and that a stricter tool would trip on. */
+  slips: { line: number; message: string }[];
+}
+
+const FENCE = /^---[ \t]*$/;
+const KEY = /^([A-Za-z][\w-]*)[ \t]*:(.*)$/s;
+/** Example dialogue in a description is valid YAML, in which the description ends early. */
+const DIALOGUE_KEYS = ["user", "assistant"];
+
+/** Undefined for a file with no frontmatter. Expects LF line ends. */
+export function parseMarkdown(text: string): Source | undefined {
+  const lines = text.split("\n");
+  const first = lines.findIndex((line) => line.trim());
+  const open = lines.findIndex((line, index) => FENCE.test(index === first ? line.trimStart() : line));
+  if (open < 0) return undefined;
+  const close = lines.findIndex((line, index) => index > open && FENCE.test(line));
+  const head = lines.slice(open + 1, close < 0 ? undefined : close);
+  if (open > first) {
+    const firstKey = KEY.exec(head.find((line) => line.trim() && !line.startsWith("#")) ?? "")?.[1];
+    if (close > 0 && firstKey && isKnownKey(firstKey)) {
+      throw new FileFault(open + 1, "`---` must be the first line. Move the text above it below the frontmatter.");
+    }
+    if (isKnownKey(KEY.exec(lines[first] ?? "")?.[1] ?? ""))
+      throw new FileFault(1, "The opening `---` is missing. Add it as the first line.");
+    return undefined;
+  }
+  if (close < 0) throw new FileFault(open + 1, "The frontmatter never ends. Add a `---` line after it.");
+  const source = parseHead(head, open + 1);
+  if (open > 0)
+    source.slips.push({ line: open + 1, message: "`---` must be the first line. Remove the blank lines above it." });
+  return { ...source, body: lines.slice(close + 1).join("\n") };
+}
+
+function parseHead(head: string[], offset: number): Omit<Source, "body"> {
+  const strict = parseYaml(head, offset);
+  if (!(strict instanceof FileFault) && !DIALOGUE_KEYS.some((key) => key in strict.values)) return strict;
+  const repaired = parseYaml(quoteProse(head, offset), offset);
+  if (repaired instanceof FileFault) throw repaired;
+  const line = strict instanceof FileFault ? strict.line : (repaired.lines.get("description") ?? offset);
+  return {
+    ...repaired,
+    slips: [{ line, message: "This is not strict YAML. Put the value in quotes, or use a `|` block." }],
+  };
+}
+
+function parseYaml(head: string[], offset: number): Omit<Source, "body"> | FileFault {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(head.join("\n"), { lineCounter, prettyErrors: false, logLevel: "silent" });
+  const lineAt = (position: number): number => lineCounter.linePos(position).line + offset;
+  const [error] = [...document.errors, ...document.warnings];
+  if (error) return new FileFault(lineAt(error.pos[0]), `Bad YAML: ${error.message}. Correct this line.`);
+  let values: unknown;
+  try {
+    values = document.toJS() ?? {};
+  } catch (aliasError) {
+    return new FileFault(offset + 1, `Bad YAML: ${messageOf(aliasError)}. Put values that start with \`*\` in quotes.`);
+  }
+  if (!isRecord(values)) return new FileFault(offset + 1, "The frontmatter must be `key: value` lines.");
+  const keys = isMap(document.contents)
+    ? document.contents.items.flatMap(({ key }) => (isScalar(key) ? [key] : []))
+    : [];
+  return { values, lines: new Map(keys.map((key) => [String(key.value), lineAt(key.range?.[0] ?? 0)])), slips: [] };
+}
+
+/** Quotes the values that were written as prose rather than as YAML, and keeps every key on its line. */
+function quoteProse(head: string[], offset: number): string[] {
+  const entries: string[][] = [];
+  for (const line of head) {
+    const key = KEY.exec(line)?.[1];
+    const current = entries.at(-1);
+    const inDescription = current?.[0]?.startsWith("description");
+    const limits = (word: string): boolean => isAccessKey(intendedKey(word)?.key ?? "");
+    const startsEntry =
+      key && (!inDescription || isKnownKey(key) || limits(key) || (/^[a-z]/.test(key) && intendedKey(key)));
+    if (current && !startsEntry) current.push(line.replace(/^\s+/, (indent) => " ".repeat(indent.length)));
+    else entries.push([line]);
+  }
+  let line = offset + 1;
+  return entries.flatMap((entry) => {
+    const quoted = quoteEntry(entry, line);
+    line += entry.length;
+    return quoted;
+  });
+}
+
+function quoteEntry(entry: string[], line: number): string[] {
+  const [first = "", ...rest] = entry;
+  const [, key, value = ""] = KEY.exec(first) ?? [];
+  const parsed = parseYaml(entry, 0);
+  if (!key || (!(parsed instanceof FileFault) && parsed.lines.size === 1)) return entry;
+  const runsOn = rest.some((text) => text.trim() && !text.startsWith("#"));
+  if (key !== "description" && (runsOn || /^\s*["'[{]/.test(value))) return entry;
+  const buried = rest.findIndex((text) =>
+    isAccessKey(intendedKey(/^\s*([\w-]+)\s*[:=]/.exec(text)?.[1] ?? "")?.key ?? ""),
+  );
+  if (buried >= 0) {
+    throw new FileFault(
+      line + 1 + buried,
+      "This limit would be read as part of the description. Write it as `key: value`, with no indent.",
+    );
+  }
+  const prose = (runsOn ? [value, ...rest].join("\n") : value).trim();
+  return [`${key}: ${JSON.stringify(prose)}`, ...rest.map(() => "")];
+}

@@ -1,0 +1,53 @@
+import { type Static, Type } from "@sinclair/typebox";
+import { oneOf } from "./schema.ts";
+import { PERMISSIONS } from "./vocabulary.ts";
+
+/** What an agent may do. Tool names are pi's and may hold `*`; with no `tools`, it has the backend's usual set. */
+export const Access = Type.Object({
+  permission: oneOf(PERMISSIONS),
+  tools: Type.Optional(Type.Array(Type.String())),
+  disallowedTools: Type.Array(Type.String()),
+});
+export type Access = Static<typeof Access>;
+
+export const READING_TOOLS = ["read", "grep", "find", "ls"];
+export const WRITING_TOOLS = ["edit", "write", "bash", "powershell"];
+export const BUILT_IN_TOOLS = [...READING_TOOLS, ...WRITING_TOOLS];
+
+export function matchesTool(pattern: string, name: string): boolean {
+  const [first = "", ...pieces] = pattern.toLowerCase().split("*");
+  const last = pieces.pop();
+  const lower = name.toLowerCase();
+  if (last === undefined) return lower === first;
+  if (!lower.startsWith(first)) return false;
+  let position = first.length;
+  for (const piece of pieces) {
+    const found = lower.indexOf(piece, position);
+    if (found < 0) return false;
+    position = found + piece.length;
+  }
+  return lower.slice(position).endsWith(last);
+}
+
+/** Whether the allow and deny lists let this tool through. The permission may still forbid it. */
+export function listsAllow({ tools, disallowedTools }: Access, name: string): boolean {
+  const matches = (pattern: string): boolean => matchesTool(pattern, name);
+  return (tools?.some(matches) ?? true) && !disallowedTools.some(matches);
+}
+
+/** The built-in tools that the lists and the permission leave. */
+export function builtInTools(access: Access): string[] {
+  return (access.permission === "read-only" ? READING_TOOLS : BUILT_IN_TOOLS).filter((name) =>
+    listsAllow(access, name),
+  );
+}
+
+/** True also for an agent that is read-only by its tool lists alone. */
+export function changesNoFiles(access: Access): boolean {
+  return !builtInTools(access).some((name) => WRITING_TOOLS.includes(name));
+}
+
+/** The start of the names of an MCP server's tools, as pi spells them. */
+export function mcpPrefix(server: string): string {
+  return `mcp__${server.replace(/[^\w*]/g, "_")}__`;
+}

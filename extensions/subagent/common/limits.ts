@@ -1,0 +1,16 @@
+export const MIB = 1024 * 1024;
+
+export const LIMITS = {
+  itemsPerCall: 32,
+  agentsPerWorkflow: 100,
+  phases: 32,
+  concurrency: 16,
+  taskBytes: 16 * MIB,
+  agentFileBytes: MIB,
+  protocolLineLength: 64 * MIB,
+  /** pi's cap on a tool result. */
+  resultBytes: 50 * 1024,
+  recordDays: 14,
+  /** Longer delays overflow Node's timers. */
+  seconds: 2_000_000,
+} as const;

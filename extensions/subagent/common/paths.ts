@@ -1,0 +1,45 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const PACKAGE_ROOT = fileURLToPath(new URL("../../..", import.meta.url));
+
+/** Resolves a path as a person types it, `~` included. */
+export function resolveTyped(base: string, path: string): string {
+  return resolve(
+    base,
+    path.replace(/^~(?=$|[\\/])/, () => homedir()),
+  );
+}
+
+export function isInside(folder: string, path: string): boolean {
+  const route = relative(folder, path);
+  return route.split(sep)[0] !== ".." && !isAbsolute(route);
+}
+
+export function ancestors(folder: string): string[] {
+  const parent = dirname(folder);
+  return parent === folder ? [folder] : [folder, ...ancestors(parent)];
+}
+
+/** From `cwd` up to the repository root, nearest first. Outside a repository, `cwd` alone. */
+export function projectFolders(cwd: string): string[] {
+  const folders = ancestors(cwd);
+  return folders.slice(
+    0,
+    Math.max(
+      0,
+      folders.findIndex((folder) => existsSync(join(folder, ".git"))),
+    ) + 1,
+  );
+}
+
+export function storePath(agentDir: string, ...parts: string[]): string {
+  return join(agentDir, "deputy", ...parts);
+}
+
+export function shortPath(path: string, cwd: string): string {
+  if (isInside(cwd, path)) return relative(cwd, path) || ".";
+  return isInside(homedir(), path) ? join("~", relative(homedir(), path)) : path;
+}

@@ -1,0 +1,148 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type Static, type TInteger, type TSchema, Type } from "@sinclair/typebox";
+import { messageOf, Refusal } from "./errors.ts";
+import { digestOf, readText } from "./files.ts";
+import { LIMITS } from "./limits.ts";
+import { projectFolders } from "./paths.ts";
+import { checked, oneOf } from "./schema.ts";
+import { SCOPES, THINKING_LEVELS } from "./vocabulary.ts";
+
+export const DEFAULTS = {
+  agentScope: "user",
+  concurrency: 4,
+  maxJobsPerSession: 200,
+  timeoutSeconds: 1800,
+  startupSeconds: 60,
+  waitSeconds: 600,
+  spareSeconds: 120,
+  trustProjectAgents: false,
+} as const;
+
+const closed = { additionalProperties: false };
+const Environment = Type.Record(Type.String(), Type.String(), { description: "Variables added to the environment." });
+const Argv = Type.Array(Type.String(), { minItems: 1 });
+const Positive = Type.Number({ exclusiveMinimum: 0 });
+
+function seconds(name: keyof typeof DEFAULTS, description: string, minimum = 1): TInteger {
+  return Type.Integer({ minimum, maximum: LIMITS.seconds, default: DEFAULTS[name], description });
+}
+
+const AgentOverride = Type.Partial(
+  Type.Object({ model: Type.String({ minLength: 1 }), thinking: oneOf(THINKING_LEVELS), hidden: Type.Boolean() }),
+  closed,
+);
+
+const Account = Type.Object(
+  {
+    name: Type.String({ minLength: 1 }),
+    env: Type.Optional(Environment),
+    explicitOnly: Type.Optional(Type.Boolean({ description: "Used only by jobs that name it." })),
+    maxJobs: Type.Optional(Type.Integer({ minimum: 1, description: "Jobs at once, across all pi windows." })),
+    cooldownMinutes: Type.Optional(Type.Number({ exclusiveMinimum: 0, default: 60 })),
+    spendCap: Type.Optional(
+      Type.Object(
+        { hours: Positive, usd: Type.Optional(Positive), tokens: Type.Optional(Positive) },
+        { ...closed, minProperties: 2 },
+      ),
+    ),
+  },
+  closed,
+);
+
+const BackendSettings = Type.Partial(
+  Type.Object({
+    command: Type.Array(Type.String(), { minItems: 1, description: "The program and any leading arguments." }),
+    env: Environment,
+    baseUrl: Type.String({ description: "The endpoint, for glm and kimi." }),
+    launcher: Type.Array(Type.String(), {
+      minItems: 1,
+      description: "An argv prefix that runs the backend elsewhere.",
+    }),
+    folders: Type.Record(Type.String(), Type.String(), { description: "Folders here, mapped to the launcher's side." }),
+    acceptUnenforcedReadOnly: Type.Boolean({ description: "Run read-only agents where that is only a request." }),
+    accounts: Type.Array(Account),
+  }),
+  closed,
+);
+
+const AcpAgent = Type.Object(
+  {
+    command: Argv,
+    readOnlyMode: Type.Optional(Type.String({ description: "The session mode in which the agent changes nothing." })),
+    login: Type.Optional(Type.String({ description: "The command that signs in, for error messages." })),
+  },
+  closed,
+);
+
+/** A project may set these, and so can never name a command, launcher, account or environment variable. */
+const projectFields = {
+  $schema: Type.String(),
+  agentScope: oneOf(SCOPES, { description: "The layers of agents in use when a call names none." }),
+  agents: Type.Record(Type.String(), AgentOverride, { description: "Overrides, by agent name." }),
+  concurrency: Type.Integer({ minimum: 1, maximum: LIMITS.concurrency, default: DEFAULTS.concurrency }),
+  timeoutSeconds: seconds("timeoutSeconds", "A job's run time, unless its agent sets one."),
+  startupSeconds: seconds("startupSeconds", "How long a child may take to answer at start."),
+  waitSeconds: seconds("waitSeconds", "How long subagent_job waits before it reports back."),
+};
+
+const ProjectSettings = Type.Partial(Type.Object(projectFields), closed);
+
+export const UserSettings = Type.Partial(
+  Type.Object({
+    ...projectFields,
+    maxJobsPerSession: Type.Integer({ minimum: 1, default: DEFAULTS.maxJobsPerSession }),
+    spareSeconds: seconds("spareSeconds", "How long an idle pi child is kept. 0 keeps none.", 0),
+    trustProjectAgents: Type.Boolean({ default: false, description: "Run project agents without asking." }),
+    acpAgents: Type.Record(Type.String(), AcpAgent, { description: "Further ACP backends, by name." }),
+    backends: Type.Record(Type.String(), BackendSettings, { description: "Settings, by backend name." }),
+  }),
+  { ...closed, title: "deputy.json" },
+);
+
+type UserSettings = Static<typeof UserSettings>;
+export type Settings = UserSettings & Required<Pick<UserSettings, keyof typeof DEFAULTS>>;
+export type Account = Static<typeof Account>;
+export type BackendSettings = Static<typeof BackendSettings>;
+export type AgentOverride = Static<typeof AgentOverride>;
+
+export interface ProjectSettingsFile {
+  path: string;
+  digest: string;
+  values: Static<typeof ProjectSettings>;
+}
+
+function parseSettings<Schema extends TSchema>(schema: Schema, path: string, text: string): Static<Schema> {
+  let value: unknown;
+  try {
+    value = JSON.parse(text.trim() ? text : "{}");
+  } catch (error) {
+    throw new Refusal("invalid", `${path} is not JSON: ${messageOf(error)}. Look for a comment or a trailing comma.`);
+  }
+  return checked(schema, value, path);
+}
+
+/** A broken file is refused rather than skipped: skipping it would lift the limits that it sets. */
+export function readUserSettings(agentDir: string): Settings {
+  const path = join(agentDir, "deputy.json");
+  return { ...DEFAULTS, ...(existsSync(path) ? parseSettings(UserSettings, path, readText(path)) : {}) };
+}
+
+export function readProjectSettings(cwd: string): ProjectSettingsFile | undefined {
+  const path = projectFolders(cwd)
+    .map((folder) => join(folder, ".pi", "deputy.json"))
+    .find(existsSync);
+  if (!path) return undefined;
+  const text = readText(path);
+  return { path, digest: digestOf(text), values: parseSettings(ProjectSettings, path, text) };
+}
+
+export function withProjectSettings(user: Settings, { values }: ProjectSettingsFile): Settings {
+  const names = [...Object.keys(user.agents ?? {}), ...Object.keys(values.agents ?? {})];
+  const agents = names.map((name) => [name, { ...agentOverride(user, name), ...agentOverride(values, name) }]);
+  return { ...user, ...values, agents: Object.fromEntries(agents) };
+}
+
+export function agentOverride({ agents = {} }: Pick<Settings, "agents">, name: string): AgentOverride {
+  return Object.entries(agents).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1] ?? {};
+}

@@ -1,0 +1,46 @@
+import { stripVTControlCharacters } from "node:util";
+
+/** Text that is safe to draw: no escape sequences, control codes, tabs or direction overrides. */
+export function printable(text: string): string {
+  return stripVTControlCharacters(text)
+    .replaceAll("\t", "  ")
+    .replace(/[\u2028\u2029]/g, "\n")
+    .replace(/[^\P{Cc}\n]|[\u202a-\u202e\u2066-\u2069]/gu, "");
+}
+
+export function clip(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text;
+}
+
+export function oneLine(text: string, length = 200): string {
+  return clip(
+    printable(text.slice(0, length * 4))
+      .replace(/\s+/g, " ")
+      .trim(),
+    length,
+  );
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function paragraphs(...parts: (string | false | undefined)[]): string {
+  return parts.filter(Boolean).join("\n\n");
+}
+
+/** Keeps the start and the end within `maxBytes`, with `gap` between them, and never splits a character. */
+export function headAndTail(text: string, maxBytes: number, gap: string): string {
+  if (Buffer.byteLength(text) <= maxBytes) return text;
+  const room = Math.max(0, maxBytes - Buffer.byteLength(gap));
+  const headBytes = Math.floor(room * 0.7);
+  const head = Buffer.from(text.slice(0, headBytes)).subarray(0, headBytes).toString();
+  const end = Buffer.from(text.slice(Math.max(0, text.length - (room - headBytes))));
+  const tail = end.subarray(Math.max(0, end.length - (room - headBytes))).toString();
+  return head.replace(/\ufffd$/, "") + gap + tail.replace(/^\ufffd+/, "");
+}
+
+/** One word for a POSIX shell. */
+export function shellWord(word: string): string {
+  return /^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}

@@ -1,0 +1,15 @@
+export const SCOPES = ["user", "project", "both"] as const;
+export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+export const CONTEXTS = ["isolated", "summary", "full"] as const;
+export const ISOLATIONS = ["none", "worktree"] as const;
+/** Narrowest first. */
+export const PERMISSIONS = ["read-only", "safe-edit", "yolo"] as const;
+
+export type Scope = (typeof SCOPES)[number];
+export type Thinking = (typeof THINKING_LEVELS)[number];
+export type ContextMode = (typeof CONTEXTS)[number];
+export type Isolation = (typeof ISOLATIONS)[number];
+export type Permission = (typeof PERMISSIONS)[number];
+
+/** Set in every child's environment. Whatever finds it set is a subagent, and may not delegate. */
+export const CHILD_MARKER = "PI_DEPUTY_CHILD";
