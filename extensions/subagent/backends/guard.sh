@@ -1,0 +1,44 @@
+# Ends everything that one child started, as soon as stdin closes. That happens when the parent is done with the child,
+# and also when the parent is killed, which no code in the parent could react to.
+# $1: the child's id, which its descendants carry in their environment. $2: a scratch folder to remove, or nothing.
+trap '' HUP INT TERM PIPE
+id=$1
+scratch=$2
+
+# Prints "pid ppid pgid state" for every process, and "marked pid" for each that carries the id.
+table() {
+  if [ -r /proc/self/stat ]; then
+    cat /proc/[0-9]*/stat | sed 's/^\([0-9]*\) .*) \(.\) \([0-9]*\) \([0-9]*\) .*/\1 \3 \4 \2/'
+    grep -lF "PI_DEPUTY_CHILD=$id" /proc/[0-9]*/environ | sed 's|/proc/\([0-9]*\)/.*|marked \1|'
+  else
+    ps -AEww -o pid=,ppid=,pgid=,state=,command= |
+      awk -v id="$id" '{ print $1, $2, $3, $4 } index($0, "PI_DEPUTY_CHILD=" id) { print "marked", $1 }'
+  fi 2>/dev/null
+}
+
+# The living among: the marked, those found before ($1), their descendants, and the groups that any of them lead.
+tree() {
+  table | awk -v known="$1" '
+    BEGIN { count = split(known, pids, " "); for (i = 1; i <= count; i++) ours[pids[i]] = 1 }
+    $1 == "marked" { ours[$2] = 1; next }
+    $4 !~ /^Z/ { parent[$1] = $2; group[$1] = $3 }
+    END {
+      do {
+        grew = 0
+        for (pid in parent) if (!(pid in ours) && (parent[pid] in ours || group[pid] in ours)) { ours[pid] = 1; grew = 1 }
+      } while (grew)
+      for (pid in parent) if (pid in ours) printf "%s ", pid
+    }'
+}
+
+read -r _
+left=$(tree "")
+[ -z "$left" ] || kill -TERM $left 2>/dev/null
+round=0
+while [ -n "$left" ] && [ "$round" -lt 30 ]; do
+  sleep 0.1
+  round=$((round + 1))
+  left=$(tree "$left")
+  if [ -n "$left" ] && [ "$round" -ge 12 ]; then kill -KILL $left 2>/dev/null; fi
+done
+[ -z "$scratch" ] || rm -rf -- "$scratch"

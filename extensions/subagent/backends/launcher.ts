@@ -1,0 +1,45 @@
+import { posix, relative, sep } from "node:path";
+import { Refusal } from "../common/errors.ts";
+import { isInside, resolveTyped } from "../common/paths.ts";
+import type { BackendSettings } from "../common/settings.ts";
+import { shellWord } from "../common/text.ts";
+import type { Launch } from "./process.ts";
+
+/*
+ * ssh hands its arguments to a shell, while docker and kubectl do not, so no quoting suits both. The far side is
+ * therefore given the single word `sh`, and reads the real command from stdin. This also keeps keys out of any argv.
+ */
+
+/** The far side prints this once it has read its script, after which stdin belongs to the program. */
+export const READY = "deputy-launcher-ready\n";
+
+/** Where `path` is for the child. */
+export function mapFolder({ launcher, folders }: BackendSettings, path: string): string {
+  if (!launcher || !folders) return path;
+  const [match] = Object.entries(folders)
+    .map(([here, there]) => ({ here: resolveTyped("/", here), there }))
+    .filter(({ here }) => isInside(here, path))
+    .sort((a, b) => b.here.length - a.here.length);
+  if (!match)
+    throw new Refusal("invalid", `${path} is in none of the launcher's folders. Add it to \`folders\` in deputy.json.`);
+  return posix.join(match.there, ...relative(match.here, path).split(sep));
+}
+
+/** One compound command, which the shell reads whole before it runs any of it. */
+export function remoteScript({ command, cwd, env, scratch }: Launch): string {
+  const steps = [
+    ...(scratch?.files.size ? [`mkdir -m 700 ${shellWord(scratch.folder)}`] : []),
+    ...Array.from(scratch?.files ?? [], ([path, content]) => `printf %s ${shellWord(content)} >${shellWord(path)}`),
+    `cd ${shellWord(cwd)}`,
+    ...Object.entries(env).map(([name, value]) =>
+      value === undefined ? `unset ${shellWord(name)}` : `export ${shellWord(`${name}=${value}`)}`,
+    ),
+    `echo ${READY.trim()}`,
+    `exec ${command.map(shellWord).join(" ")}`,
+  ];
+  return `{ ${steps.join(" && ")}; exit 1; }\n`;
+}
+
+export function remoteGuardScript(guard: string, args: string[]): string {
+  return `{ set -- ${args.map(shellWord).join(" ")}\n${guard}\nexit; }\n`;
+}

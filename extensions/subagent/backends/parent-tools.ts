@@ -1,0 +1,20 @@
+/** The two tools through which a child reaches its parent, on whichever backend. */
+export const PARENT_TOOLS = {
+  ask_parent: {
+    description:
+      "Ask the agent that gave you the task one question, and wait for its answer. Only for what you cannot find out or decide.",
+    parameter: "question",
+  },
+  message_parent: {
+    description:
+      "Leave a short progress note for the agent that gave you the task. There is no reply, and it is not your answer.",
+    parameter: "message",
+  },
+} as const;
+
+export const NOTE_RECEIVED = "Noted. Carry on.";
+
+/** The prefix also keeps a leading `/` from being read as a command. */
+export function fromParent(message: string): string {
+  return `Message from the agent that gave you the task:\n${message}`;
+}

@@ -1,0 +1,40 @@
+import { type Static, type TSchema, Type } from "@sinclair/typebox";
+import { Value } from "@sinclair/typebox/value";
+
+/** A schema in the shape of the record it matches: a string or boolean stands for itself, an object for an open object. */
+export type Pattern = string | boolean | { "~kind": string } | { [key: string]: Pattern };
+
+export type Matched<P> = P extends { "~kind": string }
+  ? Static<P> | (P extends { "~optional": true } ? undefined : never)
+  : P extends string | boolean
+    ? P
+    : { [Key in keyof P]: Matched<P[Key]> };
+
+/** Handles a record if it matches, and says whether it did. */
+export type Rule = (record: unknown) => boolean;
+
+export const text = Type.String();
+export const maybeText = Type.Optional(Type.String());
+export const maybeNumber = Type.Optional(Type.Number());
+export const anything = Type.Optional(Type.Unknown());
+export const list = Type.Array(Type.Unknown());
+
+function schemaOf(pattern: Pattern): TSchema {
+  if (typeof pattern !== "object") return Type.Literal(pattern);
+  if ("~kind" in pattern) return pattern;
+  return Type.Object(Object.fromEntries(Object.entries(pattern).map(([key, part]) => [key, schemaOf(part)])));
+}
+
+export function when<const P extends Pattern>(pattern: P, handle: (record: Matched<P>) => unknown): Rule {
+  const schema = schemaOf(pattern);
+  return (record) => {
+    if (!Value.Check(schema, record)) return false;
+    handle(record as Matched<P>);
+    return true;
+  };
+}
+
+/** Gives a record to the first rule that matches. */
+export function firstOf(...rules: Rule[]): Rule {
+  return (record) => rules.some((rule) => rule(record));
+}

@@ -1,0 +1,100 @@
+import { setTimeout as delay, setImmediate as nextTick } from "node:timers/promises";
+import type { ExtensionAPI, ExtensionContext, McpServerConfig, ToolInfo } from "@earendil-works/pi-coding-agent";
+import { listsAllow, matchesTool, mcpPrefix, READING_TOOLS } from "../../../common/access.ts";
+import { messageOf } from "../../../common/errors.ts";
+import { PARENT_TOOLS } from "../../parent-tools.ts";
+import { type Assignment, SIGNALS } from "../protocol.ts";
+
+/** Ours, through MCP too, and those of other subagent extensions. */
+const DELEGATING_TOOLS = ["subagent*", "list_agents", "agent", "*_subagent*", "mcp__deputy__*"];
+/** These only lead to other tools, and each call that they make passes the same check. */
+const GATEWAY_TOOLS = ["codemode", "tool_search"];
+const CONNECT_MS = 30_000;
+
+export async function limitTools(pi: ExtensionAPI, ctx: ExtensionContext, assignment: Assignment): Promise<void> {
+  const { access } = assignment;
+  const note = (text: string): void => ctx.ui.setStatus(SIGNALS.note, text);
+  const servers = Object.keys(assignment.mcpServers).map((name) => `${mcpPrefix(name)}*`);
+  const lists = { ...access, tools: access.tools && [...access.tools, ...servers, ...Object.keys(PARENT_TOOLS)] };
+  const named = [...(access.tools ?? []), ...servers];
+  const matchesAny = (patterns: string[], name: string): boolean =>
+    patterns.some((pattern) => matchesTool(pattern, name));
+
+  function isAllowed({ name, annotations }: ToolInfo): boolean {
+    if (matchesAny(DELEGATING_TOOLS, name) || !listsAllow(lists, name)) return false;
+    if (!assignment.inheritMcpServers && /^mcp__|_mcp_resource/.test(name) && !matchesAny(servers, name)) return false;
+    if (access.permission !== "read-only") return true;
+    return (
+      READING_TOOLS.includes(name) ||
+      GATEWAY_TOOLS.includes(name) ||
+      name in PARENT_TOOLS ||
+      annotations?.readOnlyHint === true
+    );
+  }
+
+  function activate(): void {
+    const active = pi.getActiveTools();
+    const allowed = pi
+      .getAllTools()
+      .filter(isAllowed)
+      .map((tool) => tool.name);
+    // An agent without a shell still has to search.
+    const searches = (name: string): boolean => READING_TOOLS.includes(name) && !allowed.includes("bash");
+    const wanted = allowed.filter((name) => active.includes(name) || matchesAny(named, name) || searches(name));
+    if (wanted.length !== active.length || wanted.some((name) => !active.includes(name))) pi.setActiveTools(wanted);
+  }
+
+  await connectServers(pi, assignment, named, note);
+  activate();
+  // Tools that register late switch themselves on, and MCP tools stay callable while switched off.
+  pi.on("before_agent_start", activate);
+  pi.on("agent_start", activate);
+  pi.on("turn_end", activate);
+  pi.on("tool_call", ({ toolName }) => {
+    const tool = pi.getAllTools().find(({ name }) => name === toolName);
+    return tool && isAllowed(tool) ? undefined : { block: true, reason: `This agent may not use ${toolName}.` };
+  });
+  pi.on("agent_start", () => {
+    const tools = pi.getAllTools();
+    const matching = (pattern: string): ToolInfo[] => tools.filter(({ name }) => matchesTool(pattern, name));
+    // A pattern that starts with `*` asks for a tool only if it is there.
+    const missing = named.filter(
+      (pattern) => !pattern.startsWith("*") && !(pattern in PARENT_TOOLS) && matching(pattern).length === 0,
+    );
+    const withheld = named.filter(
+      (pattern) => matching(pattern).length > 0 && !matching(pattern).some(isAllowed) && listsAllow(lists, pattern),
+    );
+    if (missing.length > 0)
+      note(`The child has no such tool: ${missing.join(", ")}. Check the spelling, or install what provides it.`);
+    if (withheld.length > 0)
+      note(
+        `Withheld, since this agent ${access.permission === "read-only" ? "is read-only and " : ""}cannot delegate: ${withheld.join(", ")}.`,
+      );
+  });
+}
+
+/** Waits for the servers whose tools the agent names, so that those tools are in its first request. */
+async function connectServers(
+  pi: ExtensionAPI,
+  { mcpServers }: Assignment,
+  named: string[],
+  note: (text: string) => void,
+): Promise<void> {
+  const inline = Object.entries(mcpServers).filter(([, config]) => config);
+  // pi checks the configuration itself. With this exposure the server shows as pending until it has connected.
+  for (const [name, config] of inline)
+    pi.registerMcpServer(name, { ...config, exposure: "deferred" } as McpServerConfig);
+  if (inline.length > 0) await nextTick();
+  const wanted = pi
+    .getPendingNamespaces()
+    .filter(({ namespace }) =>
+      named.some((pattern) => matchesTool(pattern, `${namespace.name}__`) || pattern.startsWith(`${namespace.name}__`)),
+    );
+  await Promise.all(
+    wanted.map(({ namespace, ready }) =>
+      Promise.race([ready, delay(CONNECT_MS, undefined, { ref: false })]).catch((error) =>
+        note(`${namespace.name} did not connect: ${messageOf(error)}`),
+      ),
+    ),
+  );
+}

@@ -1,0 +1,72 @@
+import { Type } from "@sinclair/typebox";
+import type { Failure } from "../backend.ts";
+import { endedEarly } from "../failures.ts";
+import { LINE_TOO_LONG, readJsonLines } from "../lines.ts";
+import { anything, maybeText, text, when } from "../patterns.ts";
+import { type Child, type Launch, startChild } from "../process.ts";
+import { PI } from "./facts.ts";
+
+/** One `pi --mode rpc` process. */
+export class PiConnection {
+  alive = true;
+  /** Called when the child can no longer be heard. */
+  onBroken: ((failure: Failure) => void) | undefined;
+  /** Gets every record that is not a reply. */
+  listener: ((record: unknown) => void) | undefined;
+  private readonly broken: Promise<Failure>;
+  private readonly child: Child;
+  private readonly pending = new Map<string, PromiseWithResolvers<unknown>>();
+  private lastId = 0;
+
+  constructor(launch: Launch) {
+    this.child = startChild(launch);
+    const reply = when(
+      { type: "response", id: text, success: Type.Boolean(), data: anything, error: maybeText },
+      ({ id, success, data, error }) => {
+        if (success) this.pending.get(id)?.resolve(data);
+        else this.pending.get(id)?.reject(new Error(error));
+        this.pending.delete(id);
+      },
+    );
+    // Between jobs nobody is there to answer, and an open dialog would hold up the next job.
+    const decline = when(
+      { type: "extension_ui_request", id: text, method: Type.Enum(["select", "confirm", "input", "editor"]) },
+      ({ id }) => this.send({ type: "extension_ui_response", id, cancelled: true }),
+    );
+    this.broken = new Promise<Failure>((resolve) => {
+      readJsonLines(
+        this.child.stdout,
+        (record) => reply(record) || (this.listener ?? decline)(record),
+        () => resolve(LINE_TOO_LONG),
+      );
+      void this.child.exited.then((exit) => resolve(endedEarly(PI, exit)));
+    });
+    void this.broken.then((failure) => {
+      this.alive = false;
+      this.onBroken?.(failure);
+      for (const { reject } of this.pending.values()) reject(new Error(failure.cause));
+    });
+  }
+
+  send(record: object): void {
+    this.child.stdin.write(`${JSON.stringify(record)}\n`);
+  }
+
+  async request(type: string, fields: object = {}): Promise<unknown> {
+    if (!this.alive) throw new Error((await this.broken).cause);
+    const id = String(++this.lastId);
+    const reply = Promise.withResolvers<unknown>();
+    this.pending.set(id, reply);
+    this.send({ id, type, ...fields });
+    return reply.promise;
+  }
+
+  command(name: string, argument: string): Promise<unknown> {
+    return this.request("prompt", { message: `/${name} ${argument}` });
+  }
+
+  end(): Promise<void> {
+    this.alive = false;
+    return this.child.end();
+  }
+}

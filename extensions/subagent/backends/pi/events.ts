@@ -1,0 +1,112 @@
+import { Type } from "@sinclair/typebox";
+import type { Ending, RunChannel } from "../backend.ts";
+import { CUT_OFF, EMPTY_ANSWER, outOfTurns, reported, unfinished } from "../failures.ts";
+import { anything, firstOf, type Matched, maybeNumber, maybeText, type Rule, text, when } from "../patterns.ts";
+import type { PiConnection } from "./connection.ts";
+import { PI } from "./facts.ts";
+import { RUN_COMMAND, SIGNALS } from "./protocol.ts";
+
+const assistantMessage = {
+  role: "assistant",
+  content: Type.Array(Type.Object({ type: text, text: maybeText })),
+  provider: text,
+  model: text,
+  stopReason: text,
+  errorMessage: maybeText,
+} as const;
+
+const usage = {
+  input: maybeNumber,
+  output: maybeNumber,
+  cacheRead: maybeNumber,
+  cacheWrite: maybeNumber,
+  cost: { total: maybeNumber },
+};
+
+const dialog = {
+  type: "extension_ui_request",
+  id: text,
+  method: Type.Enum(["select", "confirm", "input", "editor"]),
+  title: text,
+  message: maybeText,
+  options: Type.Optional(Type.Array(text)),
+  placeholder: maybeText,
+  prefill: maybeText,
+  timeout: maybeNumber,
+} as const;
+
+export interface PiObserver {
+  started(): void;
+  usedTool(name: string): void;
+  /** pi will do no more unless it is prompted again. */
+  settled(ending: Ending): void;
+}
+
+/** Turns a child's records into events, and answers its questions. */
+export function piEventRule(
+  connection: PiConnection,
+  channel: RunChannel,
+  maxTurns: number | undefined,
+  observer: PiObserver,
+): Rule {
+  const { emit } = channel;
+  let verdict: Ending = unfinished("pi finished without a reply from the model.");
+  let ranOutOfTurns = false;
+  const answer = (id: string, reply: string | boolean | undefined): void => {
+    const fields =
+      reply === undefined ? { cancelled: true } : typeof reply === "boolean" ? { confirmed: reply } : { value: reply };
+    connection.send({ type: "extension_ui_response", id, ...fields });
+  };
+  const count = (used: Matched<typeof usage>): void =>
+    emit({ type: "usage", usage: { ...used, cost: used.cost.total } });
+  const countMessage = when({ usage }, (message) => count(message.usage));
+  const judgeMessage = when(assistantMessage, (message) => {
+    const said = message.content.flatMap((block) => (block.type === "text" ? [block.text ?? ""] : [])).join("\n");
+    emit({ type: "model", model: `${message.provider}/${message.model}` });
+    emit({ type: "message", text: said || undefined });
+    verdict = judge(message, said);
+  });
+  return firstOf(
+    when({ type: "message_update", assistantMessageEvent: { type: "text_delta", delta: text } }, (record) =>
+      emit({ type: "text", delta: record.assistantMessageEvent.delta }),
+    ),
+    when({ type: "message_end", message: anything }, ({ message }) => [countMessage(message), judgeMessage(message)]),
+    when({ type: "compaction_end", result: { usage } }, ({ result }) => count(result.usage)),
+    when({ type: "entry_appended", entry: { type: "usage", usage } }, ({ entry }) => count(entry.usage)),
+    when({ type: "tool_execution_start", toolName: text, args: anything }, ({ toolName, args }) => {
+      observer.usedTool(toolName);
+      emit({ type: "tool", name: toolName, input: args });
+    }),
+    when({ type: "tool_execution_end" }, () => emit({ type: "tool_end" })),
+    when({ type: "agent_start" }, observer.started),
+    when({ type: "agent_settled" }, () => observer.settled(ranOutOfTurns ? outOfTurns(maxTurns) : verdict)),
+    when({ ...dialog, title: SIGNALS.question }, async ({ id, placeholder = "" }) =>
+      answer(id, await channel.askParent?.(placeholder)),
+    ),
+    when(dialog, async (request) => answer(request.id, await channel.askUser(request))),
+    when({ statusKey: SIGNALS.progress, statusText: text }, ({ statusText }) =>
+      emit({ type: "progress", text: statusText }),
+    ),
+    when({ statusKey: SIGNALS.note, statusText: text }, ({ statusText }) => emit({ type: "note", text: statusText })),
+    when({ statusKey: SIGNALS.outOfTurns }, () => {
+      ranOutOfTurns = true;
+    }),
+    when(
+      { type: "extension_error", extensionPath: text, event: text, error: text },
+      ({ extensionPath, event, error }) => {
+        if (extensionPath === `command:${RUN_COMMAND}` || event === "send_user_message")
+          observer.settled(reported(PI, error));
+        else emit({ type: "note", text: `An extension failed in the child (${extensionPath}): ${error}` });
+      },
+    ),
+    when({ type: text }, () => emit({ type: "alive" })),
+  );
+}
+
+/** pi reports a provider's failure only here: it neither fails the prompt nor exits. */
+function judge({ stopReason, errorMessage }: Matched<typeof assistantMessage>, said: string): Ending {
+  if (stopReason === "stop") return said.trim() ? { outcome: "success", text: said } : EMPTY_ANSWER;
+  if (stopReason === "length") return CUT_OFF;
+  if (stopReason === "error") return reported(PI, errorMessage ?? "");
+  return unfinished(`The run ended before the agent answered (${errorMessage ?? stopReason}).`);
+}

@@ -1,0 +1,36 @@
+import { existsSync, realpathSync } from "node:fs";
+import { basename, join } from "node:path";
+import { Type } from "@sinclair/typebox";
+import { readStored } from "../../common/files.ts";
+import { ancestors } from "../../common/paths.ts";
+import type { BackendFacts } from "../backend.ts";
+
+const PiManifest = Type.Object({ name: Type.String({ pattern: "/pi-coding-agent$" }) });
+
+/** The command that started this process, if this process is pi itself and not a program that embeds it. */
+export function ownPiCommand(
+  execPath: string = process.execPath,
+  script: string | undefined = process.argv[1],
+): string[] | undefined {
+  if (/^pi(\.exe)?$/.test(basename(execPath))) return [execPath];
+  if (!script || !existsSync(script)) return undefined;
+  const path = realpathSync(script);
+  const isEntry = /^(cli|rpc-entry)\.[jt]s$/.test(basename(path));
+  return isEntry &&
+    ancestors(path)
+      .slice(1, 4)
+      .some((folder) => readStored(PiManifest, join(folder, "package.json")))
+    ? [execPath, path]
+    : undefined;
+}
+
+const ownCommand = ownPiCommand();
+
+export const PI: BackendFacts = {
+  name: "pi",
+  supports: { steer: true, resume: true, readOnly: true, toolLists: true, thinking: true, maxTurns: true, cost: true },
+  install: "run `npm install -g @earendil-works/pi-coding-agent`",
+  login: "run `/login` in pi",
+  finds: ["AGENTS.md", "CLAUDE.md", ".pi/skills", ".agents/skills", ".claude/skills"],
+  programs: () => [...(ownCommand ? [ownCommand] : []), ["pi"]],
+};

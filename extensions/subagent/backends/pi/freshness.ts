@@ -1,0 +1,60 @@
+import { readdirSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, isAbsolute, join } from "node:path";
+import { Type } from "@sinclair/typebox";
+import { digestOf, readStored } from "../../common/files.ts";
+import { ancestors, PACKAGE_ROOT, resolveTyped } from "../../common/paths.ts";
+import type { Launch } from "../process.ts";
+
+const CONFIGURATION = [
+  "settings.json",
+  "models.json",
+  "auth.json",
+  "mcp.json",
+  "trust.json",
+  "SYSTEM.md",
+  "APPEND_SYSTEM.md",
+  "extensions",
+  "skills",
+];
+const CONTEXT_FILES = ["AGENTS.md", "AGENTS.override.md", "CLAUDE.md"];
+const Sources = Type.Optional(Type.Array(Type.Union([Type.String(), Type.Object({ source: Type.String() })])));
+const PiSettings = Type.Object({ packages: Sources, extensions: Sources, skills: Sources });
+
+/** Equal for two launches only if a child from one is as good as a child from the other, given what pi reads at start. */
+export function fingerprint(launch: Launch, agentDir: string): string {
+  const homes = [agentDir, join(launch.cwd, ".pi")];
+  const listed = homes.flatMap((home) => {
+    const { packages = [], extensions = [], skills = [] } = readStored(PiSettings, join(home, "settings.json")) ?? {};
+    return [...packages, ...extensions, ...skills].map((entry) =>
+      resolveTyped(home, typeof entry === "string" ? entry : entry.source),
+    );
+  });
+  const given = launch.command.filter((word, index) => isAbsolute(word) && launch.command[index - 1]?.startsWith("--"));
+  const paths = [
+    ...homes.flatMap((home) => CONFIGURATION.map((name) => join(home, name))),
+    ...[agentDir, ...ancestors(launch.cwd)].flatMap((folder) => CONTEXT_FILES.map((name) => join(folder, name))),
+    ...[homedir(), ...ancestors(launch.cwd)].map((folder) => join(folder, ".agents", "skills")),
+    ...[join(agentDir, "npm", "package-lock.json"), join(agentDir, "git")],
+    // This package's own code is fixed for as long as this module is loaded.
+    ...[...listed, ...given].filter(
+      (path) => join(path, "/") !== PACKAGE_ROOT && dirname(path) !== join(import.meta.dirname, "child"),
+    ),
+  ];
+  return digestOf(
+    JSON.stringify([launch, process.env, stampOf(launch.cwd, -1), paths.map((path) => stampOf(path, 4))]),
+  );
+}
+
+/** Depth -1 stamps a folder's identity alone. */
+function stampOf(path: string, depth: number): unknown {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats?.isDirectory()) return stats && [stats.size, stats.mtimeMs];
+    if (depth <= 0) return depth < 0 ? [stats.ino, stats.birthtimeMs] : stats.mtimeMs;
+    const names = readdirSync(path).filter((name) => !name.startsWith(".") && name !== "node_modules");
+    return names.map((name) => [name, stampOf(join(path, name), depth - 1)]);
+  } catch {
+    return "unreadable";
+  }
+}

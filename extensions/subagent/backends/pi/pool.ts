@@ -1,0 +1,100 @@
+import type { Launch } from "../process.ts";
+import { PiConnection } from "./connection.ts";
+import { fingerprint } from "./freshness.ts";
+import { type PiSetup, piLaunch } from "./launch.ts";
+import { WARM_COMMAND } from "./protocol.ts";
+
+/** Bounds what an extension's leak can add up to in one process. */
+const MAX_JOBS_PER_CHILD = 25;
+
+export interface Lease {
+  connection: PiConnection;
+  /** Settles when the child has done what it was asked while idle. Never rejects. */
+  ready: Promise<unknown>;
+  fingerprint: string;
+  jobs: number;
+}
+
+/** Idle pi children, each with an empty conversation. There are none until somebody delegates. */
+export class PiPool {
+  /** Idle and busy children together stay within this, unless every one is busy. */
+  limit = 1;
+  private readonly spares = new Map<Lease, NodeJS.Timeout>();
+  private readonly ending = new Set<Promise<void>>();
+  private busy = 0;
+
+  /** Undefined when pi is not installed. */
+  take(setup: PiSetup): Lease | undefined {
+    const launch = piLaunch(setup);
+    if (!launch) return undefined;
+    const print = fingerprint(launch, setup.parent.agentDir);
+    const lease = this.matching(print)[0] ?? this.start(launch, print);
+    this.forget(lease);
+    this.busy++;
+    this.trim();
+    return lease;
+  }
+
+  /** Makes sure that `count` children are on their way, as far as the limit allows. */
+  warm(setup: PiSetup, count: number, model: string | undefined): void {
+    const launch = setup.spareSeconds > 0 && piLaunch(setup);
+    if (!launch) return;
+    const print = fingerprint(launch, setup.parent.agentDir);
+    for (let have = this.matching(print).length; have < Math.min(count, this.limit - this.busy); have++) {
+      const lease = this.start(launch, print);
+      if (model) lease.ready = lease.connection.command(WARM_COMMAND, model).catch(() => {});
+      this.keep(lease, setup.spareSeconds);
+    }
+  }
+
+  /** `untouched` children were given no job. `clean` ones get a new session. `used` ones are ended. */
+  release(lease: Lease, state: "untouched" | "clean" | "used", spareSeconds: number): Promise<void> | undefined {
+    this.busy--;
+    lease.connection.listener = undefined;
+    if (state === "used" || spareSeconds === 0 || ++lease.jobs >= MAX_JOBS_PER_CHILD) return this.end(lease);
+    if (state === "clean") lease.ready = this.renew(lease);
+    this.keep(lease, spareSeconds);
+    return undefined;
+  }
+
+  async close(): Promise<void> {
+    for (const lease of this.spares.keys()) void this.end(lease);
+    await Promise.all(this.ending);
+  }
+
+  private async renew(lease: Lease): Promise<void> {
+    const reply = await lease.connection.request("new_session").catch(() => undefined);
+    // An extension may veto the new session, and the old conversation must reach no other job.
+    if (JSON.stringify(reply) !== '{"cancelled":false}') void this.end(lease);
+  }
+
+  private start(launch: Launch, print: string): Lease {
+    return { connection: new PiConnection(launch), ready: Promise.resolve(), fingerprint: print, jobs: 0 };
+  }
+
+  private matching(print: string): Lease[] {
+    return [...this.spares.keys()].filter((lease) => lease.fingerprint === print && lease.connection.alive);
+  }
+
+  private keep(lease: Lease, seconds: number): void {
+    this.spares.set(lease, setTimeout(() => this.end(lease), seconds * 1000).unref());
+    this.trim();
+  }
+
+  /** The oldest go first, which rids the pool of stale children too. */
+  private trim(): void {
+    for (const lease of this.spares.keys()) if (this.spares.size + this.busy > this.limit) void this.end(lease);
+  }
+
+  private forget(lease: Lease): void {
+    clearTimeout(this.spares.get(lease));
+    this.spares.delete(lease);
+  }
+
+  private end(lease: Lease): Promise<void> {
+    this.forget(lease);
+    const ended = lease.connection.end().finally(() => this.ending.delete(ended));
+    this.ending.add(ended);
+    return ended;
+  }
+}

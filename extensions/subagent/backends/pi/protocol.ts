@@ -1,0 +1,31 @@
+import { type Static, Type } from "@sinclair/typebox";
+import { Access } from "../../common/access.ts";
+
+/** Commands of the child extension. Each takes JSON, or a model's name. */
+export const RUN_COMMAND = "deputy-run";
+export const WARM_COMMAND = "deputy-warm";
+
+/** The child extension speaks to the parent through pi's UI requests, under these titles and keys. */
+export const SIGNALS = {
+  question: "deputy:question",
+  progress: "deputy:progress",
+  note: "deputy:note",
+  outOfTurns: "deputy:turns",
+} as const;
+
+export const Assignment = Type.Object({
+  instructions: Type.String(),
+  task: Type.String(),
+  model: Type.Optional(Type.String()),
+  thinking: Type.Optional(Type.String()),
+  access: Access,
+  maxTurns: Type.Optional(Type.Integer()),
+  mcpServers: Type.Record(Type.String(), Type.Union([Type.Null(), Type.Record(Type.String(), Type.Unknown())])),
+  inheritSkills: Type.Boolean(),
+  inheritMcpServers: Type.Boolean(),
+  inheritProjectContext: Type.Boolean(),
+  canAsk: Type.Boolean(),
+  /** Where to keep a copy of the conversation. */
+  historyFile: Type.String(),
+});
+export type Assignment = Static<typeof Assignment>;

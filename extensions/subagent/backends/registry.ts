@@ -1,0 +1,54 @@
+import { Refusal } from "../common/errors.ts";
+import { didYouMean } from "../common/search.ts";
+import type { Settings } from "../common/settings.ts";
+import type { Backend } from "./backend.ts";
+import { PI } from "./pi/facts.ts";
+import type { PiPool } from "./pi/pool.ts";
+import { runOnPi } from "./pi/run.ts";
+
+const ALIASES = new Map([
+  ["cursor-agent", "cursor"],
+  ["agy", "antigravity"],
+]);
+
+/** Every backend that these settings allow, by name. */
+export class Backends {
+  private readonly byName: Map<string, Backend>;
+
+  constructor(pool: PiPool, settings: Settings) {
+    const pi: Backend = { ...PI, run: (request, channel) => runOnPi(pool, request, channel) };
+    this.byName = new Map([pi].map((backend) => [backend.name.toLowerCase(), backend]));
+    for (const name of Object.keys(settings.backends ?? {})) {
+      if (this.find(name)?.name !== name) throw this.unknown(name, "deputy.json has settings for");
+    }
+    if (settings.backends?.pi?.launcher) {
+      throw new Refusal(
+        "invalid",
+        "The pi backend takes no launcher, since its child needs this package's files. Remove backends.pi.launcher from deputy.json.",
+      );
+    }
+  }
+
+  get all(): Backend[] {
+    return [...this.byName.values()];
+  }
+
+  find(name: string): Backend | undefined {
+    const key = name.toLowerCase();
+    return this.byName.get(key) ?? this.byName.get(ALIASES.get(key) ?? "");
+  }
+
+  get(name: string): Backend {
+    const backend = this.find(name);
+    if (!backend) throw this.unknown(name, "There is no way to run");
+    return backend;
+  }
+
+  private unknown(name: string, lead: string): Refusal {
+    const names = this.all.map((backend) => backend.name);
+    return new Refusal(
+      "not_found",
+      `${lead} the unknown backend "${name}".${didYouMean(name, names)} The backends are: ${names.join(", ")}.`,
+    );
+  }
+}
