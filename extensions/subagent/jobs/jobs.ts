@@ -1,0 +1,235 @@
+import { randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
+import PQueue from "p-queue";
+import type { Failure } from "../backends/backend.ts";
+import { redactor } from "../backends/environment.ts";
+import { NO_USAGE } from "../backends/usage.ts";
+import { changesNoFiles } from "../common/access.ts";
+import { messageOf, Refusal } from "../common/errors.ts";
+import { LIMITS } from "../common/limits.ts";
+import { isInside } from "../common/paths.ts";
+import type { Settings } from "../common/settings.ts";
+import { clip, oneLine } from "../common/text.ts";
+import { Job, type JobHooks } from "./job.ts";
+import { hasNews } from "./lifecycle.ts";
+import { JobLog } from "./log.ts";
+import { JOB_ID, type JobRecord, type JobSpec } from "./record.ts";
+import { isAlive, JobStore } from "./store.ts";
+
+export function newId(prefix: "job" | "wf"): string {
+  return `${prefix}_${randomBytes(5).toString("hex")}`;
+}
+
+/** The jobs of this process: one queue for all of them, and the rule that each piece of news is told once. */
+export class Jobs {
+  readonly store: JobStore;
+  /** Jobs leave once they are told and saved, so memory follows the work in hand and not the work done. */
+  private readonly live = new Map<string, Job>();
+  private readonly queue = new PQueue();
+  private readonly listeners = new Set<() => void>();
+  private readonly countBySession = new Map<string, number>();
+
+  constructor(agentDir: string) {
+    this.store = new JobStore(agentDir);
+    // Old records that cannot be removed now cost only disk space.
+    this.store.expire().catch(() => {});
+  }
+
+  /** The jobs that are not over, or whose news is still to be told. */
+  get current(): Job[] {
+    return [...this.live.values()];
+  }
+
+  /** Returns the function that unsubscribes. */
+  subscribe(listener: () => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  announce(): void {
+    for (const listener of [...this.listeners]) listener();
+  }
+
+  /** Counts `count` more jobs against the session's limit, or refuses them all. */
+  reserve(session: string, count: number, { maxJobsPerSession }: Settings): void {
+    const used = this.countBySession.get(session) ?? 0;
+    if (used + count > maxJobsPerSession) {
+      throw new Refusal(
+        "limit",
+        `This session has used ${used} of its ${maxJobsPerSession} jobs, and this needs ${count} more. Start a new session, or raise maxJobsPerSession in deputy.json.`,
+      );
+    }
+    this.countBySession.set(session, used + count);
+  }
+
+  unreserve(session: string, count: number): void {
+    this.countBySession.set(session, (this.countBySession.get(session) ?? 0) - count);
+  }
+
+  create(
+    spec: JobSpec,
+    task: string,
+    fields: Pick<JobRecord, "owner" | "notes"> & Partial<JobRecord>,
+    settings: Settings,
+  ): Job {
+    const { env, accounts = [] } = settings.backends?.[spec.backend] ?? {};
+    const redactors = [process.env, env, ...accounts.map((account) => account.env)].map((variables) =>
+      redactor(variables ?? {}),
+    );
+    const hooks = this.hooks((text) => redactors.reduce((clean, redact) => redact(clean), text));
+    const record: JobRecord = {
+      version: 1,
+      id: newId("job"),
+      spec,
+      task: clip(hooks.redact(task), 1000),
+      life: { phase: "queued" },
+      createdAt: Date.now(),
+      usage: NO_USAGE,
+      progress: [],
+      ...fields,
+    };
+    const job = new Job(record, hooks);
+    this.live.set(job.id, job);
+    job.save();
+    return job;
+  }
+
+  /** Runs `work` when a slot is free, unless the job was stopped first. Whatever `work` does, the job ends. */
+  enqueue(job: Job, concurrency: number, work: () => Promise<Failure | undefined>): void {
+    this.queue.concurrency = concurrency;
+    void this.queue.add(async () => {
+      if (!job.apply({ type: "start" })) return;
+      this.warnOfSharedFolder(job);
+      const failure = await work().catch(
+        (error): Failure => ({
+          outcome: "error",
+          cause: messageOf(error),
+          next: "Remove the cause, then run the task again.",
+        }),
+      );
+      job.apply({ type: "finish", failure: failure && { ...failure, cause: job.redact(failure.cause) } });
+    });
+  }
+
+  /** A job of this process, or one from the store. */
+  find(id: string): Job {
+    const live = this.live.get(id);
+    if (live) return live;
+    const record = this.store.read(id);
+    if (!record) {
+      const damaged = JOB_ID.test(id) && existsSync(this.store.folder(id));
+      throw new Refusal(
+        "not_found",
+        damaged
+          ? `The record of ${id} is damaged, or from a newer release. What is left of it is in ${this.store.folder(id)}.`
+          : `There is no job "${oneLine(id, 60)}". Jobs expire after ${LIMITS.recordDays} days; list them to see the ids.`,
+      );
+    }
+    const answer = this.store.readAnswer(id);
+    const job = new Job(record, this.hooks(String), new JobLog(String, answer, this.store.readTranscript(id)));
+    if (answer === undefined && record.life.phase === "ended" && !record.life.failure)
+      job.note(`Its answer file is gone: ${job.answerPath}.`);
+    if (hasNews(record.life) && !this.isElsewhere(record)) this.live.set(id, job);
+    return job;
+  }
+
+  /** Whether another program is running this job, or still owes its result to a conversation. */
+  isElsewhere({ owner, life, createdAt }: JobRecord): boolean {
+    return owner.pid !== process.pid && (life.phase !== "ended" || !life.told) && isAlive(owner.pid, createdAt);
+  }
+
+  /** Newest first. Damaged records are passed over. */
+  records(): JobRecord[] {
+    const stored = this.store.ids().flatMap((id) => (this.live.has(id) ? [] : (this.store.read(id) ?? [])));
+    return [...stored, ...this.current.map((job) => job.record)].sort((a, b) => b.createdAt - a.createdAt);
+  }
+
+  /** Those of this process, this conversation or this folder, with the ones still going first. */
+  recordsFor(session: string, cwd: string): JobRecord[] {
+    const isOver = ({ life }: JobRecord): number => Number(life.phase === "ended");
+    return this.records()
+      .filter(({ owner }) => owner.pid === process.pid || owner.session === session || owner.cwd === cwd)
+      .sort((a, b) => isOver(a) - isOver(b));
+  }
+
+  /** Takes up the results that an earlier process owed to this conversation. */
+  adopt(session: string): void {
+    for (const record of this.records())
+      if (record.owner.session === session && hasNews(record.life)) this.find(record.id);
+  }
+
+  /** The jobs with news for this conversation that no call is waiting for. */
+  owed(session: string): Job[] {
+    return this.current.filter(
+      (job) =>
+        job.record.owner.session === session && hasNews(job.life) && job.waiters === 0 && !(job.held && job.isOver),
+    );
+  }
+
+  /** Marks the news of these jobs as told, and returns those that had any. */
+  tell(jobs: Job[]): Job[] {
+    return jobs.filter((job) => this.live.get(job.id) === job && job.apply({ type: "tell" }));
+  }
+
+  /**
+   * Waits until all have ended (or `any` has news), one asks a question, or a signal fires. It never stops a job.
+   * Returns the jobs whose news this call is the one to tell: none after `abandon`, which means that nobody is listening.
+   */
+  async collect(
+    jobs: Job[],
+    until: "all" | "any",
+    { interrupt, abandon }: { interrupt?: AbortSignal; abandon?: AbortSignal } = {},
+  ): Promise<Job[]> {
+    const signal = AbortSignal.any([interrupt, abandon].flatMap((given) => given ?? []));
+    const isReady = (): boolean =>
+      signal.aborted ||
+      jobs.every((job) => job.isOver) ||
+      jobs.some((job) => job.life.phase === "asking" || (until === "any" && hasNews(job.life)));
+    const ready = Promise.withResolvers<void>();
+    const check = (): void => void (isReady() && ready.resolve());
+    for (const job of jobs) job.waiters++;
+    const unsubscribe = this.subscribe(check);
+    signal.addEventListener("abort", check);
+    check();
+    await ready.promise;
+    unsubscribe();
+    signal.removeEventListener("abort", check);
+    const told = abandon?.aborted ? [] : this.tell(jobs);
+    for (const job of jobs) job.waiters--;
+    this.announce();
+    return told;
+  }
+
+  async stopAll(reason: Failure): Promise<void> {
+    const jobs = this.current;
+    await Promise.all(jobs.map((job) => job.stop(reason)));
+    await Promise.all(jobs.map((job) => job.saved()));
+  }
+
+  private hooks(redact: JobHooks["redact"]): JobHooks {
+    const changed = (job: Job): void => {
+      if (job.isFiled) this.live.delete(job.id);
+      this.announce();
+    };
+    return { store: this.store, redact, changed };
+  }
+
+  private warnOfSharedFolder(job: Job): void {
+    const writesIn = ({ record: { spec }, life }: Job): string | undefined =>
+      (life.phase === "running" || life.phase === "asking") &&
+      spec.isolation === "none" &&
+      !changesNoFiles(spec.brief.access)
+        ? spec.brief.cwd
+        : undefined;
+    const folder = writesIn(job);
+    if (!folder) return;
+    const other = this.current.find((candidate) => {
+      const theirs = candidate === job ? undefined : writesIn(candidate);
+      return theirs && (isInside(theirs, folder) || isInside(folder, theirs));
+    });
+    if (other)
+      job.note(
+        `${other.id} may also change files in ${folder} at the same time. Use isolation "worktree" to keep writers apart.`,
+      );
+  }
+}

@@ -1,0 +1,74 @@
+import { type Static, Type } from "@sinclair/typebox";
+import { Brief, Conversation } from "../backends/backend.ts";
+import { Usage } from "../backends/usage.ts";
+import { oneOf } from "../common/schema.ts";
+import { ISOLATIONS } from "../common/vocabulary.ts";
+import { Life } from "./lifecycle.ts";
+
+export const JOB_ID = /^job_[0-9a-f]{10}$/;
+
+/** What to run. A follow-up runs the same again, so that editing an agent's file never widens an old job. */
+export const JobSpec = Type.Object({
+  agent: Type.String(),
+  label: Type.String(),
+  backend: Type.String(),
+  brief: Brief,
+  isolation: oneOf(ISOLATIONS),
+  timeoutSeconds: Type.Number(),
+  /** Pins the job to one account. */
+  account: Type.Optional(Type.String()),
+});
+export type JobSpec = Static<typeof JobSpec>;
+
+export const Worktree = Type.Object({
+  repository: Type.String(),
+  path: Type.String(),
+  branch: Type.String(),
+  /** A commit of the checkout as it was when the job started. */
+  base: Type.String(),
+  /** Absent until the job has ended and its changes are on the branch. */
+  changed: Type.Optional(Type.Array(Type.String())),
+  removed: Type.Optional(Type.Boolean()),
+});
+export type Worktree = Static<typeof Worktree>;
+
+/** `record.json`, format 1. Times are milliseconds since 1970. */
+export const JobRecord = Type.Object({
+  version: Type.Literal(1),
+  id: Type.String(),
+  spec: JobSpec,
+  /** Its start only. */
+  task: Type.String(),
+  /** The process that runs it, the conversation that it reports to, and that conversation's folder. */
+  owner: Type.Object({ pid: Type.Integer(), session: Type.String(), cwd: Type.String() }),
+  /** Set when a workflow takes the result, which then enters no conversation. */
+  workflow: Type.Optional(Type.String()),
+  continues: Type.Optional(Type.String()),
+  life: Life,
+  createdAt: Type.Number(),
+  startedAt: Type.Optional(Type.Number()),
+  endedAt: Type.Optional(Type.Number()),
+  /** As the backend reported it. */
+  model: Type.Optional(Type.String()),
+  account: Type.Optional(Type.String()),
+  usage: Usage,
+  notes: Type.Array(Type.String()),
+  progress: Type.Array(Type.String()),
+  conversation: Type.Optional(Conversation),
+  worktree: Type.Optional(Worktree),
+});
+export type JobRecord = Static<typeof JobRecord>;
+
+/** A line of `transcript.jsonl`. */
+export const TranscriptEntry = Type.Object({
+  kind: oneOf(["task", "said", "tool", "message", "question", "progress"]),
+  text: Type.String(),
+});
+export type TranscriptEntry = Static<typeof TranscriptEntry>;
+
+/** The model that answered, or failing that the one asked for, in the form that selects it. */
+export function modelOf({ spec, model }: JobRecord): string {
+  const name = model ?? spec.brief.model;
+  if (spec.backend === "pi") return name ?? "pi";
+  return name ? `${spec.backend}:${name}` : spec.backend;
+}

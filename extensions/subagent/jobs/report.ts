@@ -1,0 +1,91 @@
+import { LIMITS } from "../common/limits.ts";
+import { headAndTail, oneLine, paragraphs } from "../common/text.ts";
+import type { Job } from "./job.ts";
+import { failureOf, statusOf } from "./lifecycle.ts";
+import { type JobRecord, modelOf } from "./record.ts";
+import { describeWorktree } from "./worktree.ts";
+
+export interface Report {
+  text: string;
+  /** Each job's share of its answer, as it stands in `text`. */
+  answers: string[];
+}
+
+/** Splits `budget` so that nobody gets more than they need, and the rest get equal shares. */
+export function fairShares(needs: number[], budget: number): number[] {
+  const shares = [...needs];
+  const smallestFirst = [...needs.entries()].sort((a, b) => a[1] - b[1]);
+  let left = Math.max(0, budget);
+  for (const [rank, [index, need]] of smallestFirst.entries()) {
+    shares[index] = Math.min(need, Math.floor(left / (needs.length - rank)));
+    left -= shares[index];
+  }
+  return shares;
+}
+
+export function headline(record: JobRecord): string {
+  return [oneLine(record.spec.label), statusOf(record.life), record.id, modelOf(record)].join(" · ");
+}
+
+export function listLine(record: JobRecord): string {
+  const detail =
+    record.life.phase === "asking"
+      ? `asks: ${record.life.question}`
+      : record.life.phase !== "ended" && record.progress.at(-1);
+  return `${headline(record)} · ${oneLine(record.task, 80)}${detail ? ` · ${oneLine(detail)}` : ""}`;
+}
+
+/** What must be said about a job besides its answer. */
+export function remarks({ record, saveError }: Pick<Job, "record" | "saveError">): string[] {
+  const { life, notes, progress, worktree } = record;
+  const failure = failureOf(life);
+  return [
+    ...(failure ? [`Cause: ${failure.cause}`, `Next: ${failure.next}`] : []),
+    ...(life.phase === "asking" ? [`It asks: ${life.question}`] : []),
+    ...notes.map((note) => `Note: ${note}`),
+    ...(saveError ? [`Note: This job could not be saved, so it will not outlast this process: ${saveError}`] : []),
+    ...(statusOf(life) === "success" ? [] : progress.map((note) => `Progress: ${note}`)),
+    ...(worktree && life.phase === "ended" ? [describeWorktree(worktree)] : []),
+  ];
+}
+
+/** The jobs as a model reads them, in order, within one tool result. */
+export function report(jobs: Job[]): Report {
+  const budget = LIMITS.resultBytes - 1000;
+  const texts = jobs.map((job) => (job.isOver ? job.log.text : ""));
+  const fullHeads = jobs.map((job, index) =>
+    [
+      `## ${headline(job.record)}`,
+      ...remarks(job),
+      ...(texts[index] && failureOf(job.life) ? ["Partial text:"] : []),
+    ].join("\n"),
+  );
+  const headShares = fairShares(
+    fullHeads.map((head) => Buffer.byteLength(head)),
+    budget / 2,
+  );
+  const heads = fullHeads.map((head, index) => headAndTail(head, headShares[index] ?? 0, " […] "));
+  const shares = fairShares(
+    texts.map((text) => Buffer.byteLength(text)),
+    budget - Buffer.byteLength(heads.join("\n\n\n\n")),
+  );
+  const answers = jobs.map((job, index) => {
+    const text = texts[index] ?? "";
+    // With no file to point to, cutting would lose the middle for good.
+    if (job.saveError) return text;
+    return headAndTail(
+      text,
+      shares[index] ?? 0,
+      `\n\n[… cut to fit. All ${Buffer.byteLength(text)} bytes are in ${job.answerPath} …]\n\n`,
+    );
+  });
+  return { text: paragraphs(...heads.flatMap((head, index) => [head, answers[index]])), answers };
+}
+
+/** Like `report`, but a path that it gives is sure to exist. Short answers do not wait for the disk. */
+export async function savedReport(jobs: Job[]): Promise<Report> {
+  const first = report(jobs);
+  if (jobs.every((job, index) => !job.isOver || first.answers[index] === job.log.text)) return first;
+  await Promise.all(jobs.map((job) => job.saved()));
+  return report(jobs);
+}

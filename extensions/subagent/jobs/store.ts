@@ -1,0 +1,92 @@
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { appendFile, readdir, rm, stat } from "node:fs/promises";
+import { uptime } from "node:os";
+import { join } from "node:path";
+import { Value } from "@sinclair/typebox/value";
+import type { Failure } from "../backends/backend.ts";
+import { hasCode } from "../common/errors.ts";
+import { makePrivateFolder, readStored, writePrivate } from "../common/files.ts";
+import { LIMITS } from "../common/limits.ts";
+import { storePath } from "../common/paths.ts";
+import { parseJson } from "../common/schema.ts";
+import { JOB_ID, JobRecord, TranscriptEntry } from "./record.ts";
+
+const LOST: Failure = {
+  outcome: "lost",
+  cause: "The program that ran this job died before the job ended.",
+  next: "Check what it had done, then continue it with a message.",
+};
+
+/** `since` guards against a process id that was given out again after a restart of the machine. */
+export function isAlive(pid: number, since: number): boolean {
+  if (since < Date.now() - uptime() * 1000 - 60_000) return false;
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return hasCode(error, "EPERM");
+  }
+}
+
+/** A folder per job, so that windows share no file and damage stays within one job. */
+export class JobStore {
+  readonly root: string;
+
+  constructor(agentDir: string) {
+    this.root = storePath(agentDir, "jobs");
+  }
+
+  folder(id: string): string {
+    return join(this.root, id);
+  }
+
+  answerPath(id: string): string {
+    return join(this.folder(id), "answer.md");
+  }
+
+  /** The answer goes first: a record that says "ended" always has its answer beside it. */
+  async save(record: JobRecord, answer: string | undefined, entries: TranscriptEntry[]): Promise<void> {
+    const json = JSON.stringify(record);
+    await makePrivateFolder(this.folder(record.id));
+    if (answer !== undefined) await writePrivate(this.answerPath(record.id), answer);
+    await writePrivate(join(this.folder(record.id), "record.json"), json);
+    const lines = entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
+    if (lines) await appendFile(join(this.folder(record.id), "transcript.jsonl"), lines, { mode: 0o600 });
+  }
+
+  /** For jobs that this process is not running. Undefined when the record is missing or damaged. */
+  read(id: string): JobRecord | undefined {
+    const path = join(this.folder(id), "record.json");
+    const record = JOB_ID.test(id) ? readStored(JobRecord, path) : undefined;
+    if (!record || record.life.phase === "ended") return record;
+    if (record.owner.pid !== process.pid && isAlive(record.owner.pid, record.createdAt)) return record;
+    return { ...record, life: { phase: "ended", failure: LOST, told: false }, endedAt: statSync(path).mtimeMs };
+  }
+
+  /** Undefined when the file is gone. */
+  readAnswer(id: string): string | undefined {
+    return existsSync(this.answerPath(id)) ? readFileSync(this.answerPath(id), "utf8") : undefined;
+  }
+
+  readTranscript(id: string): TranscriptEntry[] {
+    const path = join(this.folder(id), "transcript.jsonl");
+    const lines = existsSync(path) ? readFileSync(path, "utf8").split("\n") : [];
+    return lines.map(parseJson).filter((entry) => Value.Check(TranscriptEntry, entry));
+  }
+
+  ids(): string[] {
+    try {
+      return readdirSync(this.root).filter((name) => JOB_ID.test(name));
+    } catch {
+      return [];
+    }
+  }
+
+  /** Removes jobs untouched for the retention time. Worktrees live elsewhere and are never removed this way. */
+  async expire(): Promise<void> {
+    const oldest = Date.now() - LIMITS.recordDays * 24 * 3600 * 1000;
+    for (const id of (await readdir(this.root)).filter((name) => JOB_ID.test(name))) {
+      const { mtimeMs } = await stat(this.folder(id));
+      if (mtimeMs < oldest) await rm(this.folder(id), { recursive: true, force: true });
+    }
+  }
+}

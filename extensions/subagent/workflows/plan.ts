@@ -1,0 +1,61 @@
+import type { ContextMode, Isolation, Scope } from "../common/vocabulary.ts";
+
+/** Every way in describes its work as a plan. Each step becomes one job. */
+export interface Plan {
+  phases: Phase[];
+  /** Fills `{task}`. */
+  task?: string;
+  /** Whether tasks hold placeholders, and a failure ends the plan. Otherwise they are literal and independent. */
+  chained: boolean;
+  scope?: Scope;
+  /** These override every agent's own choice. */
+  context?: ContextMode;
+  isolation?: Isolation;
+}
+
+export interface Step {
+  /** Where it stands in the caller's input, for messages: `tasks[2]`. */
+  place?: string;
+  /** Absent for a plain assistant with no instructions of its own. */
+  agent?: string;
+  task: string;
+  label?: string;
+  /** Names its answer for later phases. */
+  as?: string;
+  model?: string;
+  thinking?: string;
+  cwd?: string;
+  /** The rest is for hosts in which the user, or the user's own tool, makes the call. */
+  backend?: string;
+  /** A model with no backend prefix is for the agent's own backend, rather than for pi. */
+  keepBackend?: boolean;
+  readOnly?: boolean;
+  maxTurns?: number;
+  timeoutSeconds?: number;
+  account?: string;
+}
+
+export interface FanOut {
+  from: string;
+  path: string;
+  item: string;
+  maxItems: number;
+}
+
+export type Phase<S = Step> = { label?: string } & (
+  | { kind: "step"; steps: [S] }
+  | { kind: "parallel"; steps: S[]; concurrency?: number; as?: string }
+  | { kind: "fan-out"; steps: [S]; concurrency?: number; as: string; expand: FanOut }
+);
+
+export function singleStep(step: Step, options: Omit<Plan, "phases" | "chained"> = {}): Plan {
+  return { ...options, chained: false, phases: [{ kind: "step", steps: [step] }] };
+}
+
+/** The most jobs that these phases can start. */
+export function countJobs(phases: Phase<unknown>[]): number {
+  return phases.reduce(
+    (sum, phase) => sum + (phase.kind === "fan-out" ? phase.expand.maxItems : phase.steps.length),
+    0,
+  );
+}

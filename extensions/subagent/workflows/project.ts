@@ -1,0 +1,64 @@
+import type { Agent } from "../agents/agent.ts";
+import { type ConsentRequest, requireConsent } from "../agents/consent.ts";
+import { isRefusal, messageOf } from "../common/errors.ts";
+import { readProjectSettings, readUserSettings, type Settings, withProjectSettings } from "../common/settings.ts";
+import { oneLine } from "../common/text.ts";
+import type { Caller } from "./caller.ts";
+
+type Asker = Pick<Caller, "agentDir" | "cwd" | "consent">;
+
+/** The user's settings, with the project's on top if the user consents to those. */
+export async function loadSettings({
+  agentDir,
+  cwd,
+  consent,
+}: Asker): Promise<{ settings: Settings; notes: string[] }> {
+  const settings = readUserSettings(agentDir);
+  try {
+    const project = readProjectSettings(cwd);
+    if (!project) return { settings, notes: [] };
+    const { path, digest, values } = project;
+    const request: ConsentRequest = {
+      kind: "settings",
+      path,
+      digest,
+      title: "Use this project's subagent settings?",
+      facts: [oneLine(JSON.stringify(values), 600)],
+      risky: false,
+    };
+    await requireConsent(request, { ...consent, agentDir, trustProjectAgents: settings.trustProjectAgents });
+    return { settings: withProjectSettings(settings, project), notes: [] };
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    return { settings, notes: [`The project's settings were left out. ${messageOf(error)}`] };
+  }
+}
+
+export async function consentToAgent(
+  agent: Agent,
+  backend: string,
+  { agentDir, consent }: Asker,
+  { trustProjectAgents }: Settings,
+): Promise<void> {
+  if (agent.layer !== "project") return;
+  const { permission, tools } = agent.access;
+  const servers = Object.entries(agent.mcpServers ?? {}).flatMap(([name, config]) =>
+    config ? [`${name} ${JSON.stringify(config)}`] : [],
+  );
+  const launches = [...servers, ...(agent.extensions ?? [])];
+  const request: ConsentRequest = {
+    kind: "agent",
+    path: agent.path,
+    digest: agent.digest,
+    title: `Run the project agent "${agent.name}"?`,
+    facts: [
+      `Backend: ${backend}`,
+      `Permission: ${permission}${tools ? ` (${tools.join(", ") || "no tools"})` : ""}`,
+      ...(agent.cwd ? [`Folder: ${agent.cwd}`] : []),
+      ...(agent.account ? [`Account: ${agent.account}`] : []),
+      ...launches.map((launch) => `Launches: ${launch}`),
+    ].map((fact) => oneLine(fact, 600)),
+    risky: permission === "yolo" || launches.length > 0,
+  };
+  await requireConsent(request, { ...consent, agentDir, trustProjectAgents });
+}
