@@ -1,0 +1,155 @@
+/* The `pi-deputy/bridge` export: the protocol's types and a client. It imports nothing. */
+
+export const CHANNELS = {
+  request: "subagents:rpc:v1:request",
+  /** Followed by the request's id. */
+  reply: "subagents:rpc:v1:reply:",
+  ready: "subagents:rpc:v1:ready",
+  update: "subagents:rpc:v1:update",
+} as const;
+
+export const METHODS = ["ping", "spawn", "status", "stop", "resume"] as const;
+
+export interface WorkflowStep {
+  agent: string;
+  task: string;
+  label?: string;
+  as?: string;
+  model?: string;
+  thinking?: "off" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
+}
+
+export interface ParallelPhase {
+  parallel: WorkflowStep[];
+  label?: string;
+  as?: string;
+  concurrency?: number;
+}
+
+export interface FanOutPhase {
+  expand: { from: string; path: string; item: string; maxItems: number };
+  parallel: WorkflowStep;
+  collect: { as: string };
+  label?: string;
+  concurrency?: number;
+}
+
+export interface Workflow {
+  name: string;
+  description: string;
+  task: string;
+  agentScope?: "user" | "project" | "both";
+  chain: (WorkflowStep | ParallelPhase | FanOutPhase)[];
+}
+
+export interface PhaseSnapshot {
+  label: string;
+  status: "pending" | "running" | "completed" | "failed";
+  output?: string;
+  startedAt?: string;
+  finishedAt?: string;
+  agents?: { done: number; total: number };
+  /** `deputy jobs <id>` shows a job's whole answer. */
+  jobs: string[];
+  /** Such as a model that gave way to another. */
+  notes?: string[];
+}
+
+export interface Snapshot {
+  id: string;
+  name: string;
+  status: "running" | "completed" | "failed" | "stopped";
+  startedAt: string;
+  finishedAt?: string;
+  error?: string;
+  phases: PhaseSnapshot[];
+}
+
+export interface Availability {
+  available: true;
+  methods: string[];
+  limits: { phases: number; agents: number; concurrency: number };
+}
+
+export type Reply = { version: 1; requestId: string } & (
+  | { success: true; data: unknown }
+  | { success: false; error: { code: string; message: string } }
+);
+
+/** `pi.events` is one. */
+export interface EventBus {
+  emit(channel: string, data: unknown): void;
+  on(channel: string, handler: (data: unknown) => void): () => void;
+}
+
+export class BridgeError extends Error {
+  readonly code: string;
+
+  constructor(code: string, message: string) {
+    super(message);
+    this.name = "BridgeError";
+    this.code = code;
+  }
+}
+
+export interface BridgeClient {
+  ping(): Promise<Availability>;
+  spawn(workflow: Workflow, options?: { runsDir?: string }): Promise<{ id: string }>;
+  status(id: string): Promise<Snapshot>;
+  /** Every run of this process. */
+  list(): Promise<Snapshot[]>;
+  stop(id: string): Promise<{ id: string; status: "stopping" }>;
+  resume(id: string, options?: { reuseCompleted?: boolean }): Promise<{ id: string }>;
+  /** Returns the function that unsubscribes. */
+  onUpdate(listener: (snapshot: Snapshot) => void): () => void;
+  /** Resolves with the run's last snapshot. pi drops the listener if the session ends first. */
+  finished(id: string): Promise<Snapshot>;
+}
+
+export function bridgeClient(events: EventBus, timeoutMs = 2000): BridgeClient {
+  function call<Data>(method: (typeof METHODS)[number], params: object = {}): Promise<Data> {
+    const requestId = crypto.randomUUID();
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => {
+        unsubscribe();
+        reject(
+          new BridgeError(
+            "timeout",
+            `No reply to "${method}" within ${timeoutMs} ms. Check that pi-deputy is installed.`,
+          ),
+        );
+      }, timeoutMs);
+      const unsubscribe = events.on(CHANNELS.reply + requestId, (data) => {
+        const reply = data as Reply;
+        clearTimeout(timer);
+        unsubscribe();
+        if (reply.success) resolve(reply.data as Data);
+        else reject(new BridgeError(reply.error.code, reply.error.message));
+      });
+      events.emit(CHANNELS.request, { version: 1, requestId, method, params });
+    });
+  }
+  const client: BridgeClient = {
+    ping: () => call("ping"),
+    spawn: (workflow, options) => call("spawn", { workflow, ...options }),
+    status: (id) => call("status", { id }),
+    list: () => call("status"),
+    stop: (id) => call("stop", { id }),
+    resume: (id, options) => call("resume", { id, ...options }),
+    onUpdate: (listener) => events.on(CHANNELS.update, (data) => listener(data as Snapshot)),
+    finished: (id) =>
+      new Promise<Snapshot>((resolve, reject) => {
+        const check = (snapshot: Snapshot): void => {
+          if (snapshot.id !== id || snapshot.status === "running") return;
+          unsubscribe();
+          resolve(snapshot);
+        };
+        const unsubscribe = client.onUpdate(check);
+        client.status(id).then(check, (error) => {
+          unsubscribe();
+          reject(error);
+        });
+      }),
+  };
+  return client;
+}

@@ -1,0 +1,62 @@
+import {
+  type ExtensionAPI,
+  type ExtensionContext,
+  getAgentDir,
+  ProjectTrustStore,
+} from "@earendil-works/pi-coding-agent";
+import type { ConsentRequest, ConsentSource } from "../../agents/consent.ts";
+import { shortPath } from "../../common/paths.ts";
+import { oneLine } from "../../common/text.ts";
+import type { Caller } from "../../workflows/caller.ts";
+import { conversationOf } from "./conversation.ts";
+import { piArguments, piParent } from "./parent.ts";
+
+const ANSWERS = new Map([
+  ["Not now", undefined],
+  ["Yes, until the file changes", true],
+  ["No, until the file changes", false],
+]);
+
+export function callerOf(pi: ExtensionAPI, ctx: ExtensionContext, consent: ConsentSource): Caller {
+  return {
+    agentDir: getAgentDir(),
+    cwd: ctx.cwd,
+    session: ctx.sessionManager.getSessionId(),
+    parent: piParent(ctx),
+    consent,
+    canAnswer: true,
+    piModels: () => ({
+      available: ctx.modelRegistry.getAvailable(),
+      current: ctx.model,
+      thinking: pi.getThinkingLevel(),
+    }),
+    conversation: () => conversationOf(ctx),
+    skills: () =>
+      new Map(
+        pi
+          .getCommands()
+          .flatMap(({ source, name, sourceInfo }) =>
+            source === "skill" ? [[name.replace(/^skill:/, ""), sourceInfo.path]] : [],
+          ),
+      ),
+  };
+}
+
+/** `select` is absent where no dialog may open. */
+export function consentOf(
+  cwd: string,
+  select?: (title: string, options: string[]) => Promise<string | undefined>,
+): ConsentSource {
+  const ask = async ({ title, path, facts }: ConsentRequest): Promise<boolean | undefined> => {
+    const question = [title, `File: ${shortPath(path, cwd)}`, ...facts].map((line) => oneLine(line, 600)).join("\n");
+    return ANSWERS.get((await select?.(question, [...ANSWERS.keys()])) ?? "");
+  };
+  return {
+    ask: select && ask,
+    // Not `ctx.isProjectTrusted()`, which is true with nobody asked when pi finds nothing to guard.
+    projectTrusted: () => piArguments.projectTrustOverride ?? new ProjectTrustStore(getAgentDir()).get(cwd) === true,
+    howTo: select
+      ? "The user did not give it."
+      : "Say yes once in interactive pi, start pi with --approve, use /run-agent --yes-project-agents, or set trustProjectAgents in deputy.json.",
+  };
+}

@@ -1,0 +1,62 @@
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { STOPPED } from "../../../backends/failures.ts";
+import { Refusal } from "../../../common/errors.ts";
+import { oneLine } from "../../../common/text.ts";
+import type { Job } from "../../../jobs/job.ts";
+import { statusOf } from "../../../jobs/lifecycle.ts";
+import { headline, savedReport } from "../../../jobs/report.ts";
+import type { Session } from "../session.ts";
+import { listJobs } from "../tools/job.ts";
+import { type TranscriptAction, TranscriptView } from "../views/transcript.ts";
+import { say } from "./output.ts";
+
+const BY_USER = { ...STOPPED, cause: "The user stopped it." };
+
+export async function showJobs(session: Session, ctx: ExtensionContext, text: string): Promise<void> {
+  const { runtime, workflows, dialogs } = session;
+  const [first, second] = text.trim().split(/\s+/);
+  if (first === "stop") {
+    if (!second) throw new Refusal("invalid", "Name what to stop: /jobs stop <id>");
+    if (!second.startsWith("wf_")) return say(ctx, headline((await runtime.stop(second, BY_USER)).record));
+    workflows.stop(second);
+    return say(ctx, `${second} is stopping.`);
+  }
+  if (ctx.mode !== "tui")
+    return say(ctx, first ? (await savedReport([runtime.jobs.find(first)])).text : listJobs(session, ctx.cwd));
+  if (first) return watch(session, ctx, first);
+  const records = runtime.jobs.recordsFor(session.id, ctx.cwd);
+  if (records.length === 0) return say(ctx, listJobs(session, ctx.cwd));
+  const choices = new Map(
+    records.map(({ spec, life, task, id }) => [
+      `${oneLine(spec.label, 40)} · ${statusOf(life)} · ${oneLine(task, 60)} · ${id}`,
+      id,
+    ]),
+  );
+  const id = choices.get((await dialogs.pick("Jobs", [...choices.keys()])) ?? "");
+  if (id) await watch(session, ctx, id);
+}
+
+async function watch(session: Session, ctx: ExtensionContext, firstId: string): Promise<void> {
+  const { runtime, dialogs } = session;
+  let job = runtime.jobs.find(firstId);
+  // Another window's job is only a copy from the store, and is read anew for each frame.
+  const current = (): Job => {
+    if (!job.isOver && runtime.jobs.isElsewhere(job.record)) job = runtime.jobs.find(job.id);
+    return job;
+  };
+  for (;;) {
+    const action = await dialogs.show<TranscriptAction>(
+      (tui, theme, _keys, done) => new TranscriptView(current, tui, theme, done),
+    );
+    if (action === "stop") await runtime.stop(job.id, BY_USER);
+    else if (action === "message") {
+      const title = job.life.phase === "asking" ? job.life.question : "your message";
+      const text = await dialogs.relay(job.record.spec.label, { method: "input", title }, session.ended);
+      if (typeof text !== "string" || !text.trim()) continue;
+      session.mark();
+      const sent = await runtime.message(job.id, text, session.caller(ctx));
+      job = sent.job;
+      await say(ctx, sent.effect);
+    } else return;
+  }
+}

@@ -1,0 +1,72 @@
+import { type Static, Type } from "@sinclair/typebox";
+import { Refusal } from "../../../common/errors.ts";
+import { checked, oneOf } from "../../../common/schema.ts";
+import { didYouMean } from "../../../common/search.ts";
+import { SCOPES, THINKING_LEVELS } from "../../../common/vocabulary.ts";
+
+export const FLAGS = {
+  "--scope": "Which agents to look among",
+  "--model": "provider/id, or backend:model",
+  "--thinking": "How hard the model thinks",
+  "--background": "Return at once; the result arrives later",
+  "--yes-project-agents": "Run a project agent without asking",
+};
+export const VALUE_FLAGS = ["--scope", "--model", "--thinking"];
+
+const Flags = Type.Partial(
+  Type.Object({
+    "--scope": oneOf(SCOPES),
+    "--model": Type.String({ minLength: 1 }),
+    "--thinking": oneOf(THINKING_LEVELS),
+    "--background": Type.Boolean(),
+    "--yes-project-agents": Type.Boolean(),
+  }),
+);
+export type Flags = Static<typeof Flags>;
+
+const USAGE =
+  "Usage: /run-agent [--scope user|project|both] [--model <id>] [--thinking <level>] [--background] [--yes-project-agents] <agent> [task]";
+
+/** Reads the leading flags. `rest` starts at the agent's name, and is exactly as typed. */
+export function parseFlags(text: string): { flags: Flags; rest: string } {
+  const flags: Record<string, string | boolean> = {};
+  let rest = text.trimStart();
+  const take = (pattern: RegExp): string => {
+    const [whole = "", ...groups] = pattern.exec(rest) ?? [];
+    rest = rest.slice(whole.length);
+    return groups.find((group) => group !== undefined) ?? "";
+  };
+  while (rest.startsWith("-")) {
+    const name = take(/^([^\s=]+)/);
+    if (!(name in FLAGS))
+      throw new Refusal("invalid", `There is no flag ${name}.${didYouMean(name, Object.keys(FLAGS))} ${USAGE}`);
+    if (VALUE_FLAGS.includes(name)) {
+      flags[name] = take(/^(?:=|\s+(?!-))(?:"([^"]*)"|'([^']*)'|(\S+))/);
+      if (!flags[name]) throw new Refusal("invalid", `${name} needs a value. ${USAGE}`);
+    } else if (rest.startsWith("=")) throw new Refusal("invalid", `${name} takes no value. ${USAGE}`);
+    else flags[name] = true;
+    rest = rest.trimStart();
+  }
+  return { flags: checked(Flags, flags, "/run-agent"), rest };
+}
+
+/** A name may hold spaces: it is the quoted text, else the longest known name that fits, else the first word. */
+export function splitNameAndTask(rest: string, names: Iterable<string>): { name: string; task: string } {
+  const [written = "", quoted] = /^(?:["“]([^"”]+)["”]|\S+)/.exec(rest) ?? [];
+  const fits = (name: string): boolean =>
+    rest.slice(0, name.length).toLowerCase() === name.toLowerCase() && !rest.charAt(name.length).trim();
+  const length = quoted
+    ? written.length
+    : Math.max(
+        written.length,
+        ...Array.from(names)
+          .filter(fits)
+          .map((name) => name.length),
+      );
+  // Only the gap after the name goes, so that a task on its own line keeps its indent.
+  return { name: quoted ?? rest.slice(0, length), task: rest.slice(length).replace(/^[ \t]*(\r?\n)?/, "") };
+}
+
+export function quoteName(name: string): string {
+  return /\s/.test(name) ? `"${name}"` : name;
+}

@@ -1,0 +1,23 @@
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { PiPool } from "../../backends/pi/pool.ts";
+import { readUserSettings } from "../../common/settings.ts";
+import { processState } from "./loader.ts";
+import { piParent } from "./parent.ts";
+
+export function sharedPool(): PiPool {
+  processState.pool ??= new PiPool();
+  return processState.pool;
+}
+
+/** Starts children of the usual kind, before the agent is known. One that turns out not to fit expires unused. */
+export function startEarly(ctx: ExtensionContext, count: number): void {
+  const parent = piParent(ctx);
+  const { concurrency, spareSeconds, backends } = readUserSettings(parent.agentDir);
+  const pool = sharedPool();
+  pool.limit = concurrency;
+  pool.warm(
+    { cwd: ctx.cwd, origin: ctx.cwd, parent, settings: backends?.pi ?? {}, spareSeconds },
+    count,
+    ctx.model && `${ctx.model.provider}/${ctx.model.id}`,
+  );
+}

@@ -1,0 +1,75 @@
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { PiPool } from "../../backends/pi/pool.ts";
+import type { Runtime } from "../../workflows/runtime.ts";
+import type { Workflows } from "../../workflows/workflows.ts";
+import type { Session } from "./session.ts";
+
+/** A session that holds an entry of this type has started jobs, and may be owed their results. */
+export const HAS_JOBS = "deputy-jobs";
+
+/** What outlives `/new`, `/fork` and `/reload`. It never holds a `pi` or `ctx` past the end of its session. */
+export interface ProcessState {
+  pool?: PiPool;
+  runtime?: Runtime;
+  workflows?: Workflows;
+  sessions: Map<string, Session>;
+}
+
+/** On `globalThis`, because `/reload` discards module state. */
+const holder = globalThis as Record<symbol, ProcessState | undefined>;
+const KEY = Symbol.for("pi-deputy.process.1");
+holder[KEY] ??= { sessions: new Map() };
+export const processState: ProcessState = holder[KEY];
+
+type Features = typeof import("./features.ts");
+type EarlyStart = typeof import("./early-start.ts");
+
+/** pi's loader hands out half-built modules to imports that overlap, so each of these waits for the one before. */
+let earlyStart: Promise<EarlyStart> | undefined;
+let features: Promise<Features> | undefined;
+
+/** Keeps everything but registrations out of start-up: the rest loads when it is first needed. */
+export class Loader {
+  /** Set while the session lasts, for callbacks that pi gives no context. */
+  context: ExtensionContext | undefined;
+  private readonly pi: ExtensionAPI;
+  private session: Session | undefined;
+
+  constructor(pi: ExtensionAPI) {
+    this.pi = pi;
+    pi.on("session_start", async (_event, ctx) => {
+      this.context = ctx;
+      const hasJobs = ctx.sessionManager
+        .getEntries()
+        .some((entry) => entry.type === "custom" && entry.customType === HAS_JOBS);
+      if (!hasJobs && !processState.runtime) return;
+      const { session } = await this.load();
+      if (hasJobs) session.catchUp();
+    });
+    pi.on("session_shutdown", async ({ reason }) => {
+      this.context = undefined;
+      this.session?.detach();
+      if (reason === "quit" && processState.sessions.size === 0)
+        await processState.runtime?.close("pi quit while the job was running.");
+      if (reason === "quit" || reason === "reload") await processState.pool?.close();
+    });
+  }
+
+  /** The least that is needed to start a child. */
+  earlyStart(): Promise<EarlyStart> {
+    earlyStart ??= import("./early-start.ts");
+    return earlyStart;
+  }
+
+  features(): Promise<Features> {
+    features ??= this.earlyStart().then(() => import("./features.ts"));
+    return features;
+  }
+
+  async load(): Promise<Features & { session: Session }> {
+    const loaded = await this.features();
+    if (!this.context) throw new Error("No pi session is open. Try again once one has started.");
+    this.session ??= new loaded.Session(this.pi, this.context);
+    return { ...loaded, session: this.session };
+  }
+}

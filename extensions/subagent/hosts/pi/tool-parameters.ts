@@ -1,0 +1,39 @@
+import { type Static, Type } from "@sinclair/typebox";
+import { oneOf } from "../../common/schema.ts";
+import { CONTEXTS, ISOLATIONS, SCOPES, THINKING_LEVELS } from "../../common/vocabulary.ts";
+
+const optionalText = Type.Optional(Type.String());
+const thinking = Type.Optional(oneOf(THINKING_LEVELS));
+const agentScope = Type.Optional(oneOf(SCOPES, { description: "project or both adds the repository's agents" }));
+const Item = Type.Object({
+  agent: Type.String(),
+  task: Type.String(),
+  model: optionalText,
+  thinking,
+  cwd: optionalText,
+});
+
+export const SubagentParameters = Type.Object({
+  agent: optionalText,
+  task: optionalText,
+  tasks: Type.Optional(Type.Array(Item, { description: "Run in parallel" })),
+  chain: Type.Optional(Type.Array(Item, { description: "Run in order; {previous} in a task is the last answer" })),
+  model: Type.Optional(Type.String({ description: "provider/id or backend:model. Omit for the agent's own" })),
+  thinking,
+  cwd: optionalText,
+  agentScope,
+  background: Type.Optional(Type.Boolean({ description: "Return job ids at once; results arrive by themselves" })),
+  context: Type.Optional(oneOf(CONTEXTS, { description: "How much of this conversation the agent sees" })),
+  isolation: Type.Optional(oneOf(ISOLATIONS, { description: "worktree: each job edits its own git branch" })),
+});
+export type SubagentParameters = Static<typeof SubagentParameters>;
+
+export const ListParameters = Type.Object({ agentScope, query: optionalText });
+export type ListParameters = Static<typeof ListParameters>;
+
+export const JobParameters = Type.Object({
+  action: oneOf(["list", "wait", "message", "stop"]),
+  id: optionalText,
+  message: optionalText,
+});
+export type JobParameters = Static<typeof JobParameters>;

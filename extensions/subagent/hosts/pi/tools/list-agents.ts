@@ -1,0 +1,19 @@
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { loadCatalog } from "../../../agents/catalog.ts";
+import { paragraphs } from "../../../common/text.ts";
+import { describeCatalog } from "../../../workflows/listing.ts";
+import { loadSettings } from "../../../workflows/project.ts";
+import { type JobsResult, textResult } from "../results.ts";
+import type { Session } from "../session.ts";
+import type { ListParameters } from "../tool-parameters.ts";
+
+export async function listAgents(
+  session: Session,
+  ctx: ExtensionContext,
+  { agentScope, query }: ListParameters,
+): Promise<JobsResult> {
+  const caller = session.caller(ctx, { signal: ctx.signal });
+  const { settings, notes } = await loadSettings(caller);
+  const catalog = loadCatalog(caller, agentScope ?? settings.agentScope, settings);
+  return textResult(paragraphs(describeCatalog(catalog, settings, ctx.cwd, query), ...notes));
+}

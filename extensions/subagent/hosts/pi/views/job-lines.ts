@@ -1,0 +1,138 @@
+import { getMarkdownTheme, type Theme } from "@earendil-works/pi-coding-agent";
+import { Markdown, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import { oneLine, printable } from "../../../common/text.ts";
+
+/** A job as it is drawn. pi stores these with a session, so a later release must still draw them. */
+export interface JobView {
+  id: string;
+  label: string;
+  status: string;
+  model: string;
+  task: string;
+  activity?: string;
+  elapsedMs?: number;
+  quietMs?: number;
+  tokens: number;
+  cost: number;
+  remarks: string[];
+  callCount: number;
+  calls: string[];
+  text: string;
+}
+
+type Colour = Parameters<Theme["fg"]>[0];
+
+const MARKS: Record<string, [string, Colour]> = {
+  queued: ["○", "dim"],
+  running: ["●", "accent"],
+  asking: ["?", "warning"],
+  stopping: ["■", "warning"],
+  stopped: ["■", "warning"],
+  success: ["✓", "success"],
+};
+const QUIET_MS = 30_000;
+const COLLAPSED_JOBS = 8;
+const EXPANDED_LINES = 600;
+
+export function duration(ms: number): string {
+  const seconds = Math.floor(ms / 1000);
+  return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${String(seconds % 60).padStart(2, "0")}s`;
+}
+
+export function fit(lines: string[], width: number): string[] {
+  // The cut ends with a reset of all styles, which would punch a hole in pi's background.
+  return lines.map((line) => truncateToWidth(line, width, "…").replaceAll("\x1b[0m", "\x1b[22;39m"));
+}
+
+export function wrap(text: string, width: number): string[] {
+  return wrapTextWithAnsi(printable(text), Math.max(1, width));
+}
+
+export function capped(lines: string[], height: number, theme: Theme): string[] {
+  return lines.length > height + 1
+    ? [...lines.slice(0, height), theme.fg("dim", `… ${lines.length - height} more lines`)]
+    : lines;
+}
+
+export function titleOf(view: JobView, theme: Theme): string {
+  const [mark, colour] = MARKS[view.status] ?? ["✗", "error"];
+  const state = view.status === "success" || view.status === "running" ? "" : ` ${theme.fg(colour, view.status)}`;
+  return `${theme.fg(colour, mark)} ${theme.bold(oneLine(view.label, 60))}${state}`;
+}
+
+export function figuresOf({ elapsedMs, quietMs = 0, tokens, cost }: JobView): string {
+  return [
+    elapsedMs !== undefined && duration(elapsedMs),
+    quietMs >= QUIET_MS && `quiet ${duration(quietMs)}`,
+    tokens > 0 && `${tokens < 1000 ? tokens : `${(tokens / 1000).toFixed(1)}k`} tokens`,
+    cost > 0 && `$${cost.toFixed(cost < 0.1 ? 4 : 2)}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+/** One line where it fits, two where it does not. */
+export function headLines(view: JobView, width: number, theme: Theme): string[] {
+  const title = titleOf(view, theme) + theme.fg("muted", ` · ${oneLine(view.model)}`);
+  const figures = figuresOf(view);
+  if (!figures) return [title];
+  return visibleWidth(`${title} · ${figures}`) <= width
+    ? [title + theme.fg("dim", ` · ${figures}`)]
+    : [title, theme.fg("dim", `  ${figures}`)];
+}
+
+function remarkLines({ remarks }: JobView, width: number, theme: Theme): string[] {
+  const colourOf = (remark: string): Colour =>
+    remark.startsWith("Cause") ? "error" : remark.startsWith("It asks") ? "warning" : "dim";
+  return remarks.flatMap((remark) => wrap(remark, width).map((line) => theme.fg(colourOf(remark), line)));
+}
+
+function briefBody(view: JobView, width: number, theme: Theme, height: number): string[] {
+  const said = printable(view.text.slice(0, 2000))
+    .split("\n")
+    .filter((line) => line.trim());
+  if (view.status === "queued" || view.status === "running") {
+    return [theme.fg("muted", view.activity ? `→ ${oneLine(view.activity)}` : (said.at(-1) ?? oneLine(view.task)))];
+  }
+  const answer = view.status === "success" ? said.slice(0, height).map((line) => theme.fg("toolOutput", line)) : [];
+  return [...answer, ...capped(remarkLines(view, width, theme), height + 1, theme)];
+}
+
+function fullBody(view: JobView, width: number, theme: Theme, height: number): string[] {
+  const earlier = view.callCount - view.calls.length;
+  const answer = new Markdown(printable(view.text), 0, 0, getMarkdownTheme()).render(width);
+  const lines = [
+    ...capped(wrap(`${view.id}: ${view.task}`, width), 3, theme).map((line) => theme.fg("dim", line)),
+    ...remarkLines(view, width, theme),
+    ...(earlier > 0 ? [theme.fg("dim", `… ${earlier} earlier calls`)] : []),
+    ...view.calls.map((call) => theme.fg("muted", `→ ${oneLine(call)}`)),
+    ...(answer.length > 0 ? ["", ...answer] : []),
+  ];
+  return capped(lines, height, theme);
+}
+
+/** `expandHint` is absent when the view is expanded. */
+export function jobLines(views: JobView[], width: number, theme: Theme, expandHint: string | undefined): string[] {
+  const inner = Math.max(1, width - 2);
+  const block = (view: JobView, body: string[]): string[] => [
+    ...headLines(view, width, theme),
+    ...body.map((line) => `  ${line}`),
+  ];
+  if (expandHint === undefined) {
+    const height = Math.floor(EXPANDED_LINES / views.length);
+    return fit(
+      views.flatMap((view, index) => [
+        ...(index > 0 ? [""] : []),
+        ...block(view, fullBody(view, inner, theme, height)),
+      ]),
+      width,
+    );
+  }
+  const interest = ({ status }: JobView): number => (status === "queued" ? 0 : status === "success" ? 1 : 2);
+  const shown = new Set(views.toSorted((a, b) => interest(b) - interest(a)).slice(0, COLLAPSED_JOBS));
+  const lines = views
+    .filter((view) => shown.has(view))
+    .flatMap((view) => block(view, briefBody(view, inner, theme, views.length > 1 ? 2 : 5)));
+  const more = views.length > shown.size ? theme.fg("dim", `… ${views.length - shown.size} more · `) : "";
+  return fit([...lines, ...(more || expandHint ? [more + expandHint] : [])], width);
+}

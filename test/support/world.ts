@@ -1,0 +1,162 @@
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { execa, execaSync } from "execa";
+import { startModel } from "./model.ts";
+import { PiClient } from "./pi-client.ts";
+
+export const ROOT = resolve(import.meta.dirname, "../..");
+export const PI = join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
+/** Compiled code is the one thing that worlds share, since compiling it anew would double the time of every test. */
+const CACHE = join(ROOT, "node_modules/.cache/worlds");
+
+export async function until(condition, what = String(condition), ms = 60_000) {
+  for (const deadline = Date.now() + ms; Date.now() < deadline; await delay(25)) {
+    const value = await condition();
+    if (value) return value;
+  }
+  throw new Error(`Gave up waiting for: ${typeof what === "function" ? what() : what}`);
+}
+
+export function agentFile(name, frontmatter = "", body = `You are ${name}.`) {
+  return `---\nname: ${name}\ndescription: The ${name} agent.\n${frontmatter}${frontmatter ? "\n" : ""}---\n${body}\n`;
+}
+
+/** A user's machine built from nothing: its own home, temporary folder, project and scripted model. */
+export async function createWorld({ packages = [ROOT], cold = false, model: modelOptions = {} } = {}) {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "pi-world-")));
+  const [home, tmp, cwd, bin] = ["home", "tmp", "project", "bin"].map((name) => join(root, name));
+  const agentDir = join(home, ".pi/agent");
+  for (const folder of [agentDir, tmp, cwd, bin, join(CACHE, "jiti")]) mkdirSync(folder, { recursive: true });
+  if (!cold) symlinkSync(join(CACHE, "jiti"), join(tmp, "jiti"));
+  symlinkSync(process.execPath, join(bin, "node"));
+  symlinkSync(PI, join(bin, "pi"));
+  const model = await startModel(modelOptions);
+  const env = {
+    HOME: home,
+    TMPDIR: tmp,
+    PATH: `${bin}:/usr/bin:/bin`,
+    LANG: "C.UTF-8",
+    NODE_COMPILE_CACHE: join(CACHE, "node"),
+    PI_OFFLINE: "1",
+    PI_SKIP_VERSION_CHECK: "1",
+    PI_TELEMETRY: "0",
+    DO_NOT_TRACK: "1",
+  };
+  const started = [];
+  const options = (extra = {}) => ({ cwd, extendEnv: false, reject: false, ...extra, env: { ...env, ...extra.env } });
+
+  const world = {
+    root,
+    home,
+    tmp,
+    cwd,
+    bin,
+    agentDir,
+    env,
+    model,
+    /** Relative paths are in the project. Objects are written as JSON. */
+    write(path, content) {
+      const file = resolve(cwd, path);
+      mkdirSync(dirname(file), { recursive: true });
+      writeFileSync(file, typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content));
+      return file;
+    },
+    program(name, script) {
+      chmodSync(world.write(join(bin, name), script), 0o755);
+      return join(bin, name);
+    },
+    read: (path) => readFileSync(resolve(cwd, path), "utf8"),
+    exists: (path) => existsSync(resolve(cwd, path)),
+    agent: (name, frontmatter, body) =>
+      world.write(join(agentDir, "agents", `${name}.md`), agentFile(name, frontmatter, body)),
+    settings: (settings) => world.write(join(agentDir, "deputy.json"), settings),
+    piSettings: (settings) =>
+      world.write(join(agentDir, "settings.json"), {
+        packages,
+        defaultProvider: "mock",
+        defaultModel: "main",
+        retry: { enabled: false },
+        ...settings,
+      }),
+    providers(providers = { mock: ["main", "other"] }) {
+      const cost = { input: 10, output: 100, cacheRead: 0, cacheWrite: 0 };
+      const entries = Object.entries(providers).map(([name, models]) => [
+        name,
+        {
+          baseUrl: `${model.url}/v1`,
+          api: "openai-completions",
+          apiKey: "dummy",
+          models: models.map((entry) => ({
+            cost,
+            reasoning: true,
+            ...(typeof entry === "string" ? { id: entry } : entry),
+          })),
+        },
+      ]);
+      world.write(join(agentDir, "models.json"), { providers: Object.fromEntries(entries) });
+    },
+    git: (...args) =>
+      execaSync("git", ["-c", "user.name=Test", "-c", "user.email=test@example.com", ...args], {
+        ...options(),
+        reject: true,
+      }).stdout,
+    spawn(program, args, extra) {
+      const subprocess = execa(program, args, options(extra));
+      started.push(subprocess);
+      return subprocess;
+    },
+    pi: (args = [], extra = {}) =>
+      new PiClient(world.spawn(join(bin, "pi"), ["--mode", "rpc", ...args], { buffer: false, ...extra }), model),
+    print: (prompt, args = [], extra = {}) =>
+      world.spawn(join(bin, "pi"), [...args, "-p", prompt], { stdin: "ignore", ...extra }),
+    deputy: (args, extra = {}) => world.spawn(join(ROOT, "bin/deputy.js"), args, { input: "", ...extra }),
+    records() {
+      const folder = join(agentDir, "deputy/jobs");
+      const paths = existsSync(folder) ? readdirSync(folder).map((id) => join(folder, id, "record.json")) : [];
+      return paths
+        .filter(existsSync)
+        .map((path) => JSON.parse(readFileSync(path, "utf8")))
+        .sort((a, b) => a.createdAt - b.createdAt);
+    },
+    /** The living processes that have this world's home, which only this world can have started. */
+    processes() {
+      return readdirSync("/proc").flatMap((pid) => {
+        try {
+          const variables = readFileSync(`/proc/${pid}/environ`, "utf8").split("\0");
+          if (!variables.includes(`HOME=${home}`)) return [];
+          const command = readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ").trim();
+          return [
+            { pid: Number(pid), command, isChild: variables.some((entry) => entry.startsWith("PI_DEPUTY_CHILD=")) },
+          ];
+        } catch {
+          return [];
+        }
+      });
+    },
+    children: () => world.processes().filter(({ isChild }) => isChild),
+    async dispose() {
+      for (const subprocess of started) subprocess.kill("SIGKILL");
+      await until(() => world.processes().length === 0, "", 5000).catch(() => {
+        for (const { pid } of world.processes()) process.kill(pid, "SIGKILL");
+      });
+      await Promise.race([model.stop(), delay(200)]);
+      rmSync(root, { recursive: true, force: true, maxRetries: 3 });
+    },
+  };
+  world.providers();
+  world.piSettings({});
+  return world;
+}
