@@ -25,7 +25,7 @@ function describe(body) {
     last: textOf(body.messages.at(-1)),
     all: body.messages.map(textOf).join("\n"),
     tools: (body.tools ?? []).map((tool) => tool.function?.name),
-    isChild: body.messages.some((message) => textOf(message).includes("You are a subagent")),
+    isChild: body.messages.some((message) => textOf(message).includes("You are a subagent, doing")),
     at: performance.now(),
   };
 }

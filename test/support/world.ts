@@ -75,8 +75,8 @@ export async function createWorld({ packages = [ROOT], cold = false, model: mode
       return file;
     },
     program(name, script) {
-      chmodSync(world.write(join(bin, name), script), 0o755);
-      return join(bin, name);
+      chmodSync(world.write(resolve(bin, name), script), 0o755);
+      return resolve(bin, name);
     },
     read: (path) => readFileSync(resolve(cwd, path), "utf8"),
     exists: (path) => existsSync(resolve(cwd, path)),

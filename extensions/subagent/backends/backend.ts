@@ -113,7 +113,8 @@ export interface Supports {
   /** Whether `read-only` is enforced, rather than asked for. */
   readOnly: boolean;
   toolLists: boolean;
-  thinking: boolean;
+  /** The levels that it takes. */
+  thinking: readonly string[];
   maxTurns: boolean;
   cost: boolean;
 }
@@ -126,8 +127,8 @@ export interface BackendFacts {
   /** Instructions, as the end of "To install it, …" and "To sign in, …". */
   install: string;
   login: string;
-  /** Variables that must be set. */
-  needs?: string[];
+  /** A variable that must be set. */
+  needs?: string;
   /** The instruction files and skill folders that it finds in a project by itself. */
   finds: string[];
   /** Programs to try, in order, unless the settings name one. */

@@ -4,17 +4,10 @@ export type Environment = Record<string, string | undefined>;
 const HOST_MARKERS =
   /^(CLAUDECODE|CLAUDE_CODE_(ENTRYPOINT|SSE_PORT|SESSION_ID|CHILD_SESSION)|CODEX_(SANDBOX.*|THREAD_ID|CI)|CURSOR_AGENT|GEMINI_CLI|OPENCODE(_PID)?|AI_AGENT|PI_(CODING_AGENT|SESSION_(ID|FILE)|PROVIDER|MODEL|REASONING_LEVEL))$/;
 
-/** Keys that only this package reads. Each goes to its own vendor's endpoint under another name, and nowhere else. */
-const VENDOR_KEYS = ["GLM_API_KEY", "KIMI_API_KEY"];
-
 /** This process's variables, less the host's markers, with `changes` on top. An undefined value removes a variable. */
 export function childEnvironment(changes: Environment): Environment {
   const inherited = Object.entries(process.env).filter(([name]) => !HOST_MARKERS.test(name));
   return { ...Object.fromEntries(inherited), ...changes };
-}
-
-export function withoutVendorKeys(changes: Environment): Environment {
-  return { ...changes, ...Object.fromEntries(VENDOR_KEYS.map((name) => [name, undefined])) };
 }
 
 /** Blanks out the values of key-like variables, which providers echo in errors and children print by accident. */

@@ -27,7 +27,7 @@ export function signedOut(backend: BackendFacts, cause: string): Failure {
 }
 
 export function notInstalled(backend: BackendFacts, command?: string[]): Failure {
-  const program = (command ?? backend.programs().at(-1))?.[0];
+  const program = (command ?? backend.programs()[0])?.[0];
   return {
     outcome: "error",
     cause: `The ${backend.name} backend needs the program \`${program}\`, which was not found.`,

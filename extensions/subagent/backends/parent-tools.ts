@@ -1,15 +1,9 @@
-/** The two tools through which a child reaches its parent, on whichever backend. */
+/** The descriptions of the two tools through which a child reaches its parent, on whichever backend. */
 export const PARENT_TOOLS = {
-  ask_parent: {
-    description:
-      "Ask the agent that gave you the task one question, and wait for its answer. Only for what you cannot find out or decide.",
-    parameter: "question",
-  },
-  message_parent: {
-    description:
-      "Leave a short progress note for the agent that gave you the task. There is no reply, and it is not your answer.",
-    parameter: "message",
-  },
+  ask_parent:
+    "Ask the agent that gave you the task one question, and wait for its answer. Only for what you cannot find out or decide.",
+  message_parent:
+    "Leave a short progress note for the agent that gave you the task. There is no reply, and it is not your answer.",
 } as const;
 
 export const NOTE_RECEIVED = "Noted. Carry on.";

@@ -51,6 +51,8 @@ export interface Exit {
 export interface Child {
   stdin: Writable;
   stdout: Readable;
+  /** Decoded. */
+  stderr: Readable;
   /** Settles once the process is gone and its output is read. Never rejects. */
   exited: Promise<Exit>;
   /** Ends the process and all that it started, also in other process groups. */
@@ -103,7 +105,7 @@ export function startChild(request: Launch): Child {
     await exited;
     for (const stream of [subprocess.stdin, subprocess.stdout, subprocess.stderr]) stream.destroy();
   };
-  return { stdin, stdout, exited, end: () => (ended ??= end()) };
+  return { stdin, stdout, stderr: subprocess.stderr, exited, end: () => (ended ??= end()) };
 }
 
 /** Starts guard.sh beside the child. Without `sh`, as on Windows, execa's own tree kill is all there is. */

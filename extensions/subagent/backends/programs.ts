@@ -12,3 +12,7 @@ export function findProgram(backend: BackendFacts, { command, launcher, env }: B
   }
   return undefined;
 }
+
+export function missingVariable({ needs }: BackendFacts, env: BackendSettings["env"]): string | undefined {
+  return needs && !(env?.[needs] ?? process.env[needs]) ? needs : undefined;
+}

@@ -1,10 +1,22 @@
 import { Refusal } from "../common/errors.ts";
 import { didYouMean } from "../common/search.ts";
 import type { Settings } from "../common/settings.ts";
+import { acpBackends } from "./acp/agents.ts";
 import type { Backend } from "./backend.ts";
+import { antigravity } from "./cli/antigravity.ts";
+import { claude, glm, kimi } from "./cli/claude.ts";
+import { codex } from "./cli/codex.ts";
+import { commandCode } from "./cli/command-code.ts";
+import { cliBackend } from "./cli/driver.ts";
+import { gemini } from "./cli/gemini.ts";
+import { grok } from "./cli/grok.ts";
+import { mcode } from "./cli/mcode.ts";
+import { opencode } from "./cli/opencode.ts";
 import { PI } from "./pi/facts.ts";
 import type { PiPool } from "./pi/pool.ts";
 import { runOnPi } from "./pi/run.ts";
+
+const CLIS = [codex, claude, glm, kimi, grok, antigravity, gemini, opencode, commandCode, mcode];
 
 const ALIASES = new Map([
   ["cursor-agent", "cursor"],
@@ -17,7 +29,9 @@ export class Backends {
 
   constructor(pool: PiPool, settings: Settings) {
     const pi: Backend = { ...PI, run: (request, channel) => runOnPi(pool, request, channel) };
-    this.byName = new Map([pi].map((backend) => [backend.name.toLowerCase(), backend]));
+    this.byName = new Map(
+      [pi, ...CLIS.map(cliBackend), ...acpBackends(settings)].map((backend) => [backend.name.toLowerCase(), backend]),
+    );
     for (const name of Object.keys(settings.backends ?? {})) {
       if (this.find(name)?.name !== name) throw this.unknown(name, "deputy.json has settings for");
     }

@@ -1,7 +1,9 @@
 import type { Failure } from "../backends/backend.ts";
 import { STOPPED } from "../backends/failures.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
+import { Backends } from "../backends/registry.ts";
 import { Refusal } from "../common/errors.ts";
+import { readUserSettings } from "../common/settings.ts";
 import { type AskUser, execute } from "../jobs/execute.ts";
 import type { Job } from "../jobs/job.ts";
 import { Jobs } from "../jobs/jobs.ts";
@@ -116,13 +118,13 @@ export class Runtime {
       return { job: next, effect: `${id} had ended, so ${next.id} continues it with its history.` };
     }
     const { backend } = job.record.spec;
+    const canSteer = new Backends(this.pool, readUserSettings(caller.agentDir)).find(backend)?.supports.steer;
     const effects = {
       answered: `${id} has its answer and goes on.`,
       steered: `${id} will read the message before its next step.`,
-      held:
-        backend === "pi"
-          ? `${id} will read the message as soon as it has started.`
-          : `${backend} cannot be steered now, so ${id} gets the message as its next turn.`,
+      held: canSteer
+        ? `${id} will read the message as soon as it has started.`
+        : `${backend} cannot be steered, so ${id} gets the message as its next turn.`,
     };
     return { job, effect: effects[job.message(text)] };
   }

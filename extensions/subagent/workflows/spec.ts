@@ -105,7 +105,7 @@ function unsupported({ name, supports }: BackendFacts, settings: BackendSettings
     access.tools !== undefined || builtInTools({ ...access, permission: "yolo" }).length < BUILT_IN_TOOLS.length;
   const ignored = Object.entries({
     tools: hasLists && !supports.toolLists,
-    thinking: brief.thinking && !supports.thinking,
+    thinking: brief.thinking && !supports.thinking.includes(brief.thinking),
     maxTurns: brief.maxTurns && !supports.maxTurns,
     mcpServers: brief.mcpServers,
     extensions: brief.extensions,

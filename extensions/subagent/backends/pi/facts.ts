@@ -3,6 +3,7 @@ import { basename, join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { readStored } from "../../common/files.ts";
 import { ancestors } from "../../common/paths.ts";
+import { THINKING_LEVELS } from "../../common/vocabulary.ts";
 import type { BackendFacts } from "../backend.ts";
 
 const PiManifest = Type.Object({ name: Type.String({ pattern: "/pi-coding-agent$" }) });
@@ -28,7 +29,15 @@ const ownCommand = ownPiCommand();
 
 export const PI: BackendFacts = {
   name: "pi",
-  supports: { steer: true, resume: true, readOnly: true, toolLists: true, thinking: true, maxTurns: true, cost: true },
+  supports: {
+    steer: true,
+    resume: true,
+    readOnly: true,
+    toolLists: true,
+    thinking: THINKING_LEVELS,
+    maxTurns: true,
+    cost: true,
+  },
   install: "run `npm install -g @earendil-works/pi-coding-agent`",
   login: "run `/login` in pi",
   finds: ["AGENTS.md", "CLAUDE.md", ".pi/skills", ".agents/skills", ".claude/skills"],

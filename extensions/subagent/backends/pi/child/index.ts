@@ -53,7 +53,7 @@ function addParentTools(pi: ExtensionAPI, { canAsk }: Assignment): void {
   pi.registerTool({
     name: "ask_parent",
     label: "Ask parent",
-    description: PARENT_TOOLS.ask_parent.description,
+    description: PARENT_TOOLS.ask_parent,
     parameters: Type.Object({ question: Type.String() }),
     execute: async (_id, { question }, signal, _update, ctx) =>
       reply((await ctx.ui.input(SIGNALS.question, question, { signal })) ?? "No answer came."),
@@ -61,7 +61,7 @@ function addParentTools(pi: ExtensionAPI, { canAsk }: Assignment): void {
   pi.registerTool({
     name: "message_parent",
     label: "Message parent",
-    description: PARENT_TOOLS.message_parent.description,
+    description: PARENT_TOOLS.message_parent,
     parameters: Type.Object({ message: Type.String() }),
     execute: async (_id, { message }, _signal, _update, ctx) => {
       ctx.ui.setStatus(SIGNALS.progress, message);

@@ -1,0 +1,66 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
+import type { Settings } from "../../common/settings.ts";
+import type { Backend, BackendFacts } from "../backend.ts";
+
+export interface AcpAgent extends BackendFacts {
+  /** Follow the program. Where they cannot name a model, the session is asked to switch to it. */
+  args?(model: string): string[];
+  /** Otherwise the first of the usual read-only modes that the session offers. */
+  readOnlyMode?: string;
+  /** Called before a session opens. */
+  authMethod?: string;
+}
+
+const supports = {
+  steer: false,
+  resume: true,
+  readOnly: true,
+  toolLists: false,
+  thinking: [],
+  maxTurns: false,
+  cost: false,
+};
+
+const BUILT_IN: AcpAgent[] = [
+  {
+    name: "cursor",
+    defaultModel: "composer-2.5",
+    supports,
+    install: "follow https://cursor.com/cli, or point CURSOR_AGENT_BIN at it",
+    login: "run `cursor-agent login`, or set CURSOR_API_KEY",
+    finds: ["AGENTS.md", "CLAUDE.md"],
+    programs: () =>
+      process.env.CURSOR_AGENT_BIN
+        ? [[process.env.CURSOR_AGENT_BIN]]
+        : [["cursor-agent"], [join(homedir(), ".local/bin/cursor-agent")]],
+    args: (model) => ["--model", model, "acp"],
+    // `plan` is read-only too, but ends in a plan to approve rather than in an answer.
+    readOnlyMode: "ask",
+    authMethod: "cursor_login",
+  },
+];
+
+/** Memoised, because pi's loader hands out half-built modules to imports that overlap. */
+let client: Promise<typeof import("./run.ts")> | undefined;
+
+export function acpBackends({ acpAgents = {} }: Settings): Backend[] {
+  const own = Object.entries(acpAgents).map(
+    ([name, { command, readOnlyMode, login }]): AcpAgent => ({
+      name,
+      supports,
+      install: `correct acpAgents.${name}.command in deputy.json`,
+      login: login ? `run \`${login}\`` : `start ${command[0]} by itself`,
+      finds: [],
+      programs: () => [command],
+      readOnlyMode,
+    }),
+  );
+  return [...BUILT_IN, ...own].map((agent) => ({
+    ...agent,
+    async run(request, channel) {
+      client ??= import("./run.ts");
+      return (await client).runOnAcp(agent, request, channel);
+    },
+  }));
+}

@@ -1,0 +1,103 @@
+import {
+  type ClientApp,
+  client,
+  type PermissionOptionKind,
+  RequestError,
+  type RequestPermissionRequest,
+  type RequestPermissionResponse,
+  type SessionUpdate,
+  type ToolKind,
+} from "@agentclientprotocol/sdk";
+import { Type } from "@sinclair/typebox";
+import { Value } from "@sinclair/typebox/value";
+import { paragraphs } from "../../common/text.ts";
+import type { RunChannel } from "../backend.ts";
+
+const HARMLESS_KINDS: ToolKind[] = ["read", "search", "think", "fetch"];
+const ALLOW: PermissionOptionKind[] = ["allow_always", "allow_once"];
+/** Never "always", which the agent might keep for the user's own sessions, or apply to more than was asked. */
+const ALLOW_THIS: PermissionOptionKind[] = ["allow_once"];
+const REFUSE_THIS: PermissionOptionKind[] = ["reject_once"];
+const Plan = Type.Object({ plan: Type.String() });
+const Questions = Type.Object({ questions: Type.Array(Type.Object({ prompt: Type.String() })) });
+
+/** Our side of a session: it hears the agent's updates, and answers each of its requests at once. */
+export class AcpClient {
+  readonly app: ClientApp;
+  /** False while a loaded session replays its past. */
+  isLive = false;
+  private readonly channel: RunChannel;
+  private readonly readOnly: boolean;
+  private readonly kinds = new Map<string, ToolKind>();
+  private sinceLastTool = "";
+  private beforeLastTool = "";
+  private plan = "";
+
+  constructor(channel: RunChannel, readOnly: boolean) {
+    this.channel = channel;
+    this.readOnly = readOnly;
+    this.app = client({ name: "pi-deputy" })
+      .onNotification("session/update", ({ params }) => this.update(params.update))
+      .onNotification("*", () => channel.emit({ type: "alive" }))
+      .onRequest("session/request_permission", ({ params }) => this.permission(params))
+      .onRequest("*", ({ method, params }) => this.extension(method, params));
+  }
+
+  /** The closing words, after any plan that the agent handed in, which may be the real answer. */
+  get answer(): string {
+    return paragraphs(this.plan, this.sinceLastTool.trim() ? this.sinceLastTool : this.beforeLastTool);
+  }
+
+  private update(update: SessionUpdate): void {
+    const { emit } = this.channel;
+    if (!this.isLive) return;
+    if (update.sessionUpdate === "agent_message_chunk" && update.content.type === "text") {
+      this.sinceLastTool += update.content.text;
+      emit({ type: "text", delta: update.content.text });
+    } else if (update.sessionUpdate === "tool_call") {
+      this.kinds.set(update.toolCallId, update.kind ?? "other");
+      // Cursor ticks off its to-do list after it has answered. Words before any real work are no answer.
+      this.beforeLastTool =
+        update.kind === "think" || /todo/i.test(update.title) ? this.sinceLastTool || this.beforeLastTool : "";
+      this.sinceLastTool = "";
+      emit({ type: "tool", name: update.title, input: undefined });
+    } else if (
+      update.sessionUpdate === "tool_call_update" &&
+      (update.status === "completed" || update.status === "failed")
+    )
+      emit({ type: "tool_end" });
+    else emit({ type: "alive" });
+  }
+
+  private permission({ toolCall, options }: RequestPermissionRequest): RequestPermissionResponse {
+    const kind = toolCall.kind ?? this.kinds.get(toolCall.toolCallId) ?? "other";
+    const wanted = !this.readOnly ? ALLOW : HARMLESS_KINDS.includes(kind) ? ALLOW_THIS : REFUSE_THIS;
+    if (wanted === REFUSE_THIS)
+      this.channel.emit({ type: "note", text: `Refused, since this agent is read-only: ${toolCall.title ?? kind}` });
+    const [option] = wanted.flatMap((optionKind) => options.filter((offered) => offered.kind === optionKind));
+    return {
+      outcome:
+        option && !this.channel.signal.aborted
+          ? { outcome: "selected", optionId: option.optionId }
+          : { outcome: "cancelled" },
+    };
+  }
+
+  private extension(method: string, params: unknown): object {
+    if (!method.startsWith("cursor/")) throw RequestError.methodNotFound(method);
+    if (method === "cursor/ask_question") {
+      const asked = Value.Check(Questions, params) ? params.questions.map(({ prompt }) => prompt).join(" ") : "";
+      this.channel.emit({ type: "note", text: `It asked, and was told to use its own judgment: ${asked}` });
+      return {
+        outcome: { outcome: "skipped", reason: "Nobody can answer. Use your best judgment, and say what you assumed." },
+      };
+    }
+    if (method !== "cursor/create_plan") return {};
+    if (Value.Check(Plan, params)) this.plan = params.plan;
+    return {
+      outcome: this.readOnly
+        ? { outcome: "rejected", reason: "You are read-only. The plan is kept; do not carry it out." }
+        : { outcome: "accepted" },
+    };
+  }
+}

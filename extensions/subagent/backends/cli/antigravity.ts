@@ -1,0 +1,82 @@
+import { promptWithInstructions } from "../child-run.ts";
+import { reported, unfinished } from "../failures.ts";
+import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
+import { type Cli, option } from "./cli.ts";
+
+const MODES = {
+  "read-only": ["--mode", "plan", "--sandbox"],
+  "safe-edit": ["--mode", "accept-edits", "--sandbox"],
+  yolo: ["--dangerously-skip-permissions"],
+};
+
+/** Built from documentation and third parties' reports. It has not been run against the real program. */
+export const antigravity: Cli = {
+  name: "antigravity",
+  supports: {
+    steer: false,
+    resume: true,
+    readOnly: false,
+    toolLists: false,
+    thinking: ["low", "medium", "high"],
+    maxTurns: false,
+    cost: false,
+  },
+  install: "follow https://antigravity.google",
+  login: "run `agy` and follow its prompts",
+  finds: [],
+  programs: () => [["agy"]],
+  greets: true,
+
+  invoke: ({ request, cwd }) => ({
+    args: [
+      // Older releases stop after five minutes unless told otherwise. The job's own timeout comes first.
+      ...[
+        "--input-format",
+        "stream-json",
+        "--output-format",
+        "stream-json",
+        "--print-timeout",
+        "600h",
+        "--add-dir",
+        cwd,
+      ],
+      ...MODES[request.access.permission],
+      ...option("--model", request.model),
+      ...option("--effort", request.thinking),
+      ...option("--conversation", request.resume?.id),
+    ],
+    stdin: `${JSON.stringify({ event: "user", message: { content: promptWithInstructions(request) } })}\n`,
+  }),
+
+  read(run) {
+    const identify = when(
+      { conversation_id: text },
+      ({ conversation_id }) => conversation_id && run.conversation(conversation_id),
+    );
+    const count = when({ input_tokens: maybeNumber, output_tokens: maybeNumber }, (usage) =>
+      run.totals({ input: usage.input_tokens, output: usage.output_tokens }),
+    );
+    const result = { status: text, response: maybeText, usage: anything, denied_actions: anything, error: anything };
+    return {
+      onRecord: firstOf(
+        when({ event: "init", init: anything }, (record) => identify(record) || identify(record.init)),
+        when({ event: "step_update", step_update: { text_delta: text } }, ({ step_update }) =>
+          run.delta(step_update.text_delta),
+        ),
+        when(
+          { event: "step_update", step_update: { tool_info: { name: text, parameters: anything } } },
+          ({ step_update: { tool_info } }) => run.tool(tool_info.name, tool_info.parameters),
+        ),
+        when({ event: "result", result }, ({ result: end }) => {
+          identify(end);
+          count(end.usage);
+          if (end.status !== "SUCCESS")
+            run.finish(reported(antigravity, `${end.status} ${JSON.stringify(end.error ?? end.response ?? "")}`));
+          else if (!end.response && end.denied_actions)
+            run.finish(unfinished(`antigravity stopped at a denied action: ${JSON.stringify(end.denied_actions)}`));
+          else run.succeed(end.response);
+        }),
+      ),
+    };
+  },
+};

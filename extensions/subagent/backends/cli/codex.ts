@@ -1,0 +1,110 @@
+import { promptWithInstructions } from "../child-run.ts";
+import { reported } from "../failures.ts";
+import { anything, firstOf, maybeNumber, text, when } from "../patterns.ts";
+import { type Cli, fitsInArgument, option } from "./cli.ts";
+
+const SANDBOX = {
+  "read-only": ["--sandbox", "read-only"],
+  "safe-edit": ["--sandbox", "workspace-write"],
+  yolo: ["--dangerously-bypass-approvals-and-sandbox"],
+};
+
+/** JSON is TOML here, but for the one control character that JSON leaves bare. */
+function config(values: Record<string, string | number | boolean | undefined>): string[] {
+  return Object.entries(values).flatMap(([key, value]) =>
+    value === undefined
+      ? []
+      : [
+          "-c",
+          `${key}=${JSON.stringify(typeof value === "string" ? value.toWellFormed() : value).replaceAll("\x7f", "\\u007f")}`,
+        ],
+  );
+}
+
+export const codex: Cli = {
+  name: "codex",
+  supports: {
+    steer: false,
+    resume: true,
+    readOnly: true,
+    toolLists: false,
+    thinking: ["minimal", "low", "medium", "high", "xhigh"],
+    maxTurns: false,
+    cost: false,
+  },
+  install: "run `npm install -g @openai/codex`",
+  login: "run `codex login`",
+  finds: ["AGENTS.md", ".agents/skills"],
+  programs: () => [["codex"]],
+  greets: true,
+  takesParentServer: true,
+
+  invoke({ request, parent }) {
+    // Codex keeps MCP tools behind a search, so the model has to be told of them.
+    const instructions =
+      request.instructions + (parent ? "\n\nThe MCP server `parent` has the tools ask_parent and message_parent." : "");
+    const inArgument = fitsInArgument(instructions);
+    const args = [
+      ...["exec", "--json", "--skip-git-repo-check", ...SANDBOX[request.access.permission]],
+      ...option("--model", request.model),
+      ...config({
+        approval_policy: "never",
+        model_reasoning_effort: request.thinking,
+        developer_instructions: inArgument ? instructions : undefined,
+        "features.multi_agent": false,
+        // Codex hides our marker from MCP servers, so this one could not tell that it is inside a subagent.
+        "mcp_servers.deputy.command": "deputy",
+        "mcp_servers.deputy.enabled": false,
+      }),
+      ...(parent
+        ? config({
+            "mcp_servers.parent.url": parent.url,
+            "mcp_servers.parent.bearer_token_env_var": "PI_DEPUTY_PARENT_TOKEN",
+            "mcp_servers.parent.required": true,
+            "mcp_servers.parent.default_tools_approval_mode": "approve",
+            "mcp_servers.parent.tool_timeout_sec": 86_400,
+          })
+        : []),
+      // The sandbox is not remembered, and counts only before `resume`.
+      ...option("resume", request.resume?.id),
+      "-",
+    ];
+    return {
+      args,
+      stdin: inArgument ? request.task : promptWithInstructions({ ...request, instructions }),
+      env: { PI_DEPUTY_PARENT_TOKEN: parent?.token },
+    };
+  },
+
+  read: (run) => ({
+    onRecord: firstOf(
+      when({ type: "thread.started", thread_id: text }, ({ thread_id }) => run.conversation(thread_id)),
+      when({ type: "item.completed", item: { type: "agent_message", text } }, ({ item }) => run.message(item.text)),
+      when({ type: "item.started", item: { type: "command_execution", command: text } }, ({ item }) =>
+        run.tool("shell", item.command),
+      ),
+      when({ type: "item.started", item: { type: "mcp_tool_call", tool: text, arguments: anything } }, ({ item }) =>
+        run.tool(item.tool, item.arguments),
+      ),
+      when({ type: "item.completed", item: { type: "file_change", changes: anything } }, ({ item }) => [
+        run.tool("edit", item.changes),
+        run.toolEnd(),
+      ]),
+      when({ type: "item.completed" }, () => run.toolEnd()),
+      when(
+        {
+          type: "turn.completed",
+          usage: { input_tokens: maybeNumber, cached_input_tokens: maybeNumber, output_tokens: maybeNumber },
+        },
+        ({ usage }) => {
+          const { input_tokens: input = 0, cached_input_tokens: cacheRead = 0, output_tokens: output } = usage;
+          run.totals({ input: input - cacheRead, cacheRead, output });
+          run.succeed();
+        },
+      ),
+      when({ type: "turn.failed", error: { message: text } }, ({ error }) =>
+        run.finish(reported(codex, error.message)),
+      ),
+    ),
+  }),
+};

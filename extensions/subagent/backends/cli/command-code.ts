@@ -1,0 +1,92 @@
+import { promptWithInstructions } from "../child-run.ts";
+import { CUT_OFF, outOfTurns, reported, signedOut, unfinished } from "../failures.ts";
+import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
+import { type Cli, option } from "./cli.ts";
+
+/** Without `--yolo`, a headless run can edit nothing. */
+const MODES = {
+  "read-only": ["--permission-mode", "plan"],
+  "safe-edit": ["--yolo", "--permission-mode", "auto-accept"],
+  yolo: ["--yolo"],
+};
+const EXIT_SIGNED_OUT = 3;
+
+export const commandCode: Cli = {
+  name: "command-code",
+  supports: {
+    steer: false,
+    resume: true,
+    readOnly: true,
+    toolLists: false,
+    thinking: ["low", "medium", "high"],
+    maxTurns: true,
+    cost: false,
+  },
+  install: "run `npm install -g command-code`",
+  login: "run `command-code login`",
+  finds: ["AGENTS.md", ".agents/skills"],
+  programs: () => [["command-code"]],
+  greets: true,
+
+  invoke: ({ request }) => ({
+    args: [
+      ...[
+        "--print",
+        "--output-format",
+        "json",
+        "--skip-onboarding",
+        "--no-auto-update",
+        ...MODES[request.access.permission],
+      ],
+      ...option("--model", request.model),
+      ...option("--effort", request.thinking),
+      ...option("--max-turns", request.maxTurns),
+      ...option("--resume", request.resume?.id),
+    ],
+    stdin: promptWithInstructions(request),
+  }),
+
+  read(run) {
+    let error: string | undefined;
+    const count = when(
+      { inputTokens: maybeNumber, outputTokens: maybeNumber, cacheReadTokens: maybeNumber },
+      ({ inputTokens = 0, outputTokens, cacheReadTokens = 0 }) =>
+        run.usage({ input: inputTokens - cacheReadTokens, output: outputTokens, cacheRead: cacheReadTokens }),
+    );
+    return {
+      onRecord: firstOf(
+        when({ event: { type: "run_start", sessionId: text } }, ({ event }) => run.conversation(event.sessionId)),
+        when({ event: { type: "model_request_start", model: text } }, ({ event }) => run.model(event.model)),
+        when({ event: { type: "text_delta", delta: text } }, ({ event }) => run.delta(event.delta)),
+        when({ event: { type: "tool_queued", toolName: text, input: anything } }, ({ event }) =>
+          run.tool(event.toolName, event.input),
+        ),
+        when({ event: { type: "tool_completed" } }, () => run.toolEnd()),
+        when(
+          {
+            type: "result",
+            subtype: text,
+            stopReason: maybeText,
+            finalText: maybeText,
+            usage: anything,
+            error: maybeText,
+          },
+          (end) => {
+            count(end.usage);
+            if (end.subtype === "max_turns") run.finish(outOfTurns(run.request.maxTurns));
+            else if (end.subtype !== "success") error = end.error ?? end.subtype;
+            else if (end.stopReason === "max_tokens") run.finish(CUT_OFF);
+            else if (end.stopReason && end.stopReason !== "end_turn")
+              run.finish(unfinished(`command-code stopped before it answered (${end.stopReason}).`));
+            else run.succeed(end.finalText);
+          },
+        ),
+      ),
+      // Its error text does not always say that it is about signing in; its exit code does.
+      onExit({ code, stderr }) {
+        if (code === EXIT_SIGNED_OUT) run.finish(signedOut(commandCode, error ?? stderr.trim()));
+        else if (error) run.finish(reported(commandCode, error));
+      },
+    };
+  },
+};

@@ -1,0 +1,104 @@
+import { join } from "node:path";
+import { expect, ROOT, test, until } from "../../support/test.ts";
+
+const FAKE = join(ROOT, "test/support/fake-cursor.ts");
+const install = (world, path = "cursor-agent") => world.program(path, `#!/bin/sh\nexec node ${FAKE} "$@"\n`);
+const heard = (world, key) => {
+  const path = join(world.home, "cursor.log");
+  const entries = world.exists(path)
+    ? world
+        .read(path)
+        .trim()
+        .split("\n")
+        .map((line) => JSON.parse(line))
+    : [];
+  return entries.filter((entry) => key in entry).map((entry) => entry[key]);
+};
+
+test("Cursor runs in a chain beside pi, with the most permissive allow and every request answered", async ({
+  world,
+  model,
+}) => {
+  install(world);
+  const result = await world.pi().subagent({
+    chain: [
+      { agent: "worker", task: "use extensions", thinking: "high" },
+      { agent: "scout", task: "check {previous}" },
+    ],
+  });
+  expect(result.jobs[0]).toMatchObject({
+    status: "success",
+    model: "cursor:composer-2.5",
+    calls: ["read a file", "edit a file"],
+  });
+  expect(model.children()[0].last).toBe("check THE PLAN\n\nCursor did: use extensions");
+  expect(heard(world, "args")).toEqual([["--model", "composer-2.5", "acp"]]);
+  expect(heard(world, "prompt")[0]).toContain("You are a worker.");
+  expect([heard(world, "read"), heard(world, "edit"), heard(world, "mode")]).toEqual([["c"], ["c"], []]);
+  expect(heard(world, "asked")[0].outcome.outcome).toBe("skipped");
+  expect(heard(world, "planned")).toEqual([{ outcome: { outcome: "accepted" } }]);
+  expect(heard(world, "generate_image")).toEqual([{}]);
+  expect(result.text).toContain("`tools` and `thinking` do not apply on cursor");
+});
+
+test("a read-only agent gets a read-only mode and is refused changes; what does not apply is said once", async ({
+  world,
+}) => {
+  install(world, join(world.home, ".local/bin/cursor-agent"));
+  world.agent("lister", "tools: read, grep");
+  const tasks = [
+    { agent: "scout", task: "a", model: "cursor:gpt-5" },
+    { agent: "scout", task: "b", model: "cursor:" },
+    { agent: "lister", task: "overflow", model: "cursor-agent" },
+  ];
+  const result = await world.pi().subagent({ tasks });
+  expect(result.jobs.map(({ model }) => model)).toEqual(["cursor:gpt-5", "cursor:composer-2.5", "cursor:composer-2.5"]);
+  expect(result.statuses).toEqual(["success", "success", "error"]);
+  expect([heard(world, "mode"), heard(world, "read"), heard(world, "edit")]).toEqual([
+    ["ask", "ask", "ask"],
+    ["b", "b", "b"],
+    ["a", "a", "a"],
+  ]);
+  expect(world.exists("edited")).toBe(false);
+  expect(result.text.match(/`tools` and `thinking` do not apply/g)).toHaveLength(1);
+});
+
+test("a missing program, a missing login, a bad model and a missing mode each name the fix", async ({ world }) => {
+  const pi = world.pi();
+  const run = async (model = "cursor") => (await pi.subagent({ agent: "scout", task: "go", model })).text;
+  expect(await run()).toMatch(/needs the program `cursor-agent`.*CURSOR_AGENT_BIN/);
+  install(world);
+  expect(await run("cursor:no-such-model")).toMatch(/exited with code 1[\s\S]*Cannot use this model/);
+  for (const CURSOR_STATE of ["signed-out", "silent"]) {
+    world.settings({ startupSeconds: 6, backends: { cursor: { env: { CURSOR_STATE } } } });
+    expect(await run()).toMatch(/· auth ·[\s\S]*cursor-agent login/);
+  }
+  world.settings({ backends: { cursor: { env: { CURSOR_MODES: "agent" } } } });
+  expect(await run()).toContain('offers no read-only mode called "ask"');
+  expect(heard(world, "prompt")).toEqual([]);
+});
+
+test("a stop cancels through the protocol; a message becomes the next turn; a follow-up loads the session", async ({
+  world,
+}) => {
+  world.settings({ spareSeconds: 0 });
+  const pi = world.pi([], { env: { CURSOR_AGENT_BIN: install(world, "elsewhere") } });
+  const hung = await pi.subagent({ agent: "worker", task: "hang", background: true });
+  await until(() => heard(world, "edit").length === 1);
+  expect((await pi.job("stop", hung.id)).text).toMatch(/· stopped ·[\s\S]*Let me look/);
+  expect(heard(world, "cancelled")).toEqual([true]);
+  expect(world.children()).toEqual([]);
+
+  const next = /so (job_\w+) continues/.exec((await pi.job("message", hung.id, "pause")).text)[1];
+  expect((await pi.job("message", next, "and this")).text).toContain("cannot be steered, so");
+  const { jobs } = await pi.job("wait", next);
+  expect(jobs[0].text).toMatch(/^Cursor did: pause\n\nCursor did: Message from .*\nand this$/);
+  expect(heard(world, "loaded")).toEqual(["session-1", "session-1"]);
+});
+
+test("acpAgents adds a backend by name, for /run-agent too", async ({ world }) => {
+  world.settings({ acpAgents: { mine: { command: ["node", FAKE], readOnlyMode: "plan" } } });
+  const { stdout } = await world.print("/run-agent --model mine scout look around");
+  expect(stdout).toBe("Cursor did: look around");
+  expect(heard(world, "mode")).toEqual(["plan"]);
+});

@@ -1,0 +1,162 @@
+import { mkdirSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { examples } from "../../support/docs.ts";
+import { agentFile, expect, failWith, gate, never, ROOT, test, until } from "../../support/test.ts";
+
+/** A second extension that speaks the raw protocol, and shows all that it hears as notifications. */
+const DRIVER = `export default (pi) => {
+  let ui;
+  const early = [];
+  const show = (kind) => (data) => (ui ? ui.notify(JSON.stringify({ kind, data })) : early.push([kind, data]));
+  pi.on("session_start", (_, ctx) => { ui = ctx.ui; for (const [kind, data] of early.splice(0)) show(kind)(data); });
+  for (const kind of ["ready", "update"]) pi.events.on("subagents:rpc:v1:" + kind, show(kind));
+  pi.registerCommand("again", { handler: (_, ctx) => ctx.reload() });
+  pi.registerCommand("rpc", { handler: (json) => new Promise((resolve) => {
+    const request = JSON.parse(json);
+    pi.events.on("subagents:rpc:v1:reply:" + request.requestId, (reply) => resolve(show("reply")(reply)));
+    pi.events.emit("subagents:rpc:v1:request", request);
+  }) });
+};`;
+
+function connect(world) {
+  const pi = world.pi(["-e", world.write("driver.ts", DRIVER)]);
+  const heard = (kind) =>
+    pi
+      .notifications()
+      .map((text) => JSON.parse(text))
+      .filter((entry) => entry.kind === kind)
+      .map(({ data }) => data);
+  const rpc = async (method, params, version = 1) => {
+    await pi.prompt(`/rpc ${JSON.stringify({ version, requestId: crypto.randomUUID(), method, params })}`);
+    const { success, data, error } = heard("reply").at(-1);
+    return success ? data : { error };
+  };
+  const spawn = (chain, more = {}, params = {}) =>
+    rpc("spawn", { workflow: { name: "flow", description: "A flow", task: "THE TASK", chain, ...more }, ...params });
+  const finished = (id) => until(() => heard("update").find((run) => run.id === id && run.status !== "running"));
+  return { pi, heard, rpc, spawn, finished };
+}
+
+const step = (task, more = {}) => ({ agent: "scout", task, ...more });
+const fanOut = (maxItems) => ({
+  label: "each",
+  expand: { from: "list", path: "/files", item: "file", maxItems },
+  parallel: step("visit {file.name} {item}"),
+  collect: { as: "visits" },
+  concurrency: 1,
+});
+
+test("sequential, parallel and fan-out phases run, with updates and a snapshot file", async ({ world, model }) => {
+  world.write(".pi/agents/local.md", agentFile("local"));
+  model.otherwise = ({ last }) => `<${last}>`;
+  model.on("list THE TASK", 'Here [1] you go:\n```json\n{"files":[{"name":"a"},{"name":"b"}]}\n```');
+  const { pi, heard, rpc, spawn, finished } = connect(world);
+  expect(await rpc("ping")).toMatchObject({ available: true, limits: { phases: 32, agents: 100 } });
+  expect(heard("ready")).toHaveLength(1);
+  const chain = [
+    step("list {task}", { as: "list" }),
+    fanOut(5),
+    { parallel: [step("x", { as: "x" }), { agent: "local", task: "y" }] },
+    step("{previous} {outputs.x} {outputs.visits} {kept}"),
+  ];
+  const { id } = await spawn(chain, { agentScope: "both" }, { runsDir: "runs" });
+  expect(id).toMatch(/^wf_/);
+  const run = await finished(id);
+  const visits = JSON.stringify(['<visit a {"name":"a"}>', '<visit b {"name":"b"}>']);
+  expect(run).toMatchObject({ status: "completed", finishedAt: expect.stringMatching(/^\d{4}-.*Z$/) });
+  expect(run.phases[1]).toMatchObject({ label: "each", output: visits, agents: { done: 2, total: 2 } });
+  expect(run.phases[3].output).toBe(`<["<x>","<y>"] <x> ${visits} {kept}>`);
+  expect(heard("update").map(({ phases }) => phases[1].agents.done)).toContain(1);
+  expect(JSON.parse(world.read(`runs/${id}.json`))).toEqual(run);
+  expect(await rpc("status")).toEqual([await rpc("status", { id })]);
+  await until(async () => Math.abs((await pi.send("get_session_stats")).cost - 6 * 0.002) < 1e-9);
+  expect([pi.dialogs(), await pi.notices(), model.parents()]).toEqual([[], [], []]);
+});
+
+test("spawn reports every problem with its place, and starts nothing", async ({ world, model }) => {
+  const { rpc, spawn } = connect(world);
+  const { error } = await spawn([
+    { agent: "scuot", task: "{outputs.later}", as: "a" },
+    step("x", { as: "a" }),
+    fanOut(5),
+    { parallel: [{ agent: "scout" }], concurrency: 17 },
+  ]);
+  for (const place of [
+    "chain[0].task uses",
+    "chain[0]: There is no agent",
+    "chain[1].as",
+    "chain[2].expand.from",
+    "chain[3].parallel[0].task is missing",
+    "chain[3].concurrency",
+  ]) {
+    expect(error.message).toContain(place);
+  }
+  expect((await spawn([step("x", { as: "list" }), fanOut(100)])).error.code).toBe("limit");
+  expect((await spawn(Array(33).fill(step("x")))).error.message).toContain("32");
+  expect((await rpc("explode")).error.message).toContain("method must be one of");
+  expect((await rpc("ping", {}, 2)).error.message).toContain("version");
+  expect((await rpc("stop", { id: "wf_none" })).error.code).toBe("not_found");
+  expect([await rpc("status"), model.requests]).toEqual([[], []]);
+});
+
+test("a failure keeps the answers and starts nothing more; resume reuses them or starts over", async ({
+  world,
+  model,
+}) => {
+  model.on("flaky", failWith(400, "not today")).on("many", '{"files":[1,2,3]}').on("prose", "no JSON here");
+  const { rpc, spawn, finished } = connect(world);
+  const { id } = await spawn([
+    step("first"),
+    { parallel: [step("fine"), step("flaky"), step("unreached")], concurrency: 1 },
+    step("last"),
+  ]);
+  const failed = await finished(id);
+  expect(failed).toMatchObject({ status: "failed", error: expect.stringContaining("not today") });
+  expect(failed.phases.map(({ status, output }) => [status, output])).toEqual([
+    ["completed", "ok"],
+    ["failed", '["ok",null,null]'],
+    ["pending", undefined],
+  ]);
+  expect((await finished((await rpc("resume", { id, reuseCompleted: true })).id)).status).toBe("completed");
+  expect(model.requests.map(({ last }) => last)).toEqual(["first", "fine", "flaky", "flaky", "unreached", "last"]);
+  await finished((await rpc("resume", { id })).id);
+  expect(model.requests).toHaveLength(11);
+  expect((await finished((await spawn([step("many", { as: "list" }), fanOut(2)])).id)).error).toMatch(
+    /Phase "each" failed.*3 items.*maxItems/,
+  );
+  expect((await finished((await spawn([step("prose", { as: "list" }), fanOut(2)])).id)).error).toMatch(
+    /Phase "each" failed.*no JSON array at \/files/,
+  );
+});
+
+test("a run outlives /reload, /fork and /new, and can be stopped from the next session", async ({ world, model }) => {
+  const held = gate();
+  model.on("held", held.reply("released")).on("endless", never);
+  const { pi, rpc, spawn, finished } = connect(world);
+  await pi.prompt("hello");
+  const { id } = await spawn([step("held"), step("endless {previous}")]);
+  await pi.prompt("/again");
+  await pi.send("clone");
+  await pi.send("new_session");
+  held.open();
+  await until(() => model.children("endless released").length > 0);
+  expect((await rpc("resume", { id })).error.message).toContain("still running");
+  expect(await rpc("stop", { id })).toEqual({ id, status: "stopping" });
+  expect(await finished(id)).toMatchObject({
+    status: "stopped",
+    phases: [{ output: "released" }, { status: "failed" }],
+  });
+  expect(pi.of("extension_error")).toEqual([]);
+});
+
+test("the example extension in the docs works", async ({ world, model }) => {
+  mkdirSync(join(world.cwd, "node_modules"));
+  symlinkSync(ROOT, join(world.cwd, "node_modules/pi-deputy"));
+  model
+    .on("suspected bugs in auth", 'I found {"bugs":[{"claim":"it leaks"}]}.')
+    .on("claim: it leaks", "CONFIRMED")
+    .on('["CONFIRMED"]', "the plan");
+  const pi = world.pi(["-e", world.write("audit.ts", examples("docs/bridge.md", "ts")[0])]);
+  await pi.prompt("/audit auth");
+  expect(pi.notifications()).toEqual(["the plan"]);
+});
