@@ -58,6 +58,8 @@ export interface Agent extends Fields, AgentFile {
   access: Access;
   /** Of the file's content. */
   digest: string;
+  /** Written by `deputy sync`, so that it is no news when its source shadows it. */
+  isExport: boolean;
   /** For each field, the keys of the file that set it. */
   origins: Record<string, { key: string; line: number }[]>;
   problems: Problem[];

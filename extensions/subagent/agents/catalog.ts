@@ -70,8 +70,8 @@ export function loadCatalog(place: Place, scope: Scope, settings: Pick<Settings,
     if (!agent) {
       if (!winner && problems[0]) catalog.broken.set(key, problems[0]);
     } else if (agentOverride(settings, key).hidden) catalog.hidden.push(agent);
-    else if (winner) catalog.shadowed.push({ agent, by: winner.path });
-    else catalog.agents.set(key, agent);
+    else if (!winner) catalog.agents.set(key, agent);
+    else if (!agent.isExport) catalog.shadowed.push({ agent, by: winner.path });
   }
   const others = LAYERS_OF.both.filter((layer) => !layers.includes(layer)).flatMap(readLayer);
   catalog.outOfScope = others.flatMap(({ agent }) => agent ?? []);

@@ -37,6 +37,10 @@ function answerPath(agentDir: string, { path, digest }: ConsentRequest): string 
   return storePath(agentDir, "consent", `${digestOf(`${path}\n${digest}`)}.json`);
 }
 
+export function rememberConsent(agentDir: string, request: ConsentRequest, allowed: boolean): Promise<void> {
+  return writePrivate(answerPath(agentDir, request), JSON.stringify({ version: 1, path: request.path, allowed }));
+}
+
 /** Calls made side by side ask one after another, so that the second finds the first's answer. */
 let lastQuestion: Promise<unknown> = Promise.resolve();
 
@@ -49,8 +53,7 @@ export async function requireConsent(request: ConsentRequest, policy: ConsentPol
     if (!policy.ask) return policy.projectTrusted?.() || undefined;
     const allowed = await policy.ask(request);
     // An answer that cannot be saved still holds for this call; the user is asked again next time.
-    if (allowed !== undefined)
-      await writePrivate(path, JSON.stringify({ version: 1, path: request.path, allowed })).catch(() => {});
+    if (allowed !== undefined) await rememberConsent(policy.agentDir, request, allowed).catch(() => {});
     return allowed;
   };
   const decision = policy.ask ? lastQuestion.then(decide, decide) : decide();

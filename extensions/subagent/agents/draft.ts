@@ -1,4 +1,4 @@
-import { type Access, matchesTool } from "../common/access.ts";
+import { type Access, matchesTool, READING_TOOLS } from "../common/access.ts";
 import { isRecord } from "../common/schema.ts";
 import { PERMISSIONS, type Permission } from "../common/vocabulary.ts";
 import { type Agent, type AgentFile, type FieldName, FileFault, type Problem } from "./agent.ts";
@@ -42,7 +42,13 @@ export class Draft {
   }
 
   get access(): Access {
-    return { permission: this.permission ?? "safe-edit", tools: this.tools, disallowedTools: [...this.denied] };
+    // A list of reading tools is how Claude Code and Gemini CLI spell read-only.
+    const onlyReads = this.tools?.every((name) => READING_TOOLS.includes(name)) && !this.fields.mcpServers;
+    return {
+      permission: onlyReads ? "read-only" : (this.permission ?? "safe-edit"),
+      tools: this.tools,
+      disallowedTools: [...this.denied],
+    };
   }
 
   lineOf(key: string): number {

@@ -16,6 +16,7 @@ import { readOpenCodeKeys } from "./dialects/opencode.ts";
 import { readOwnKeys } from "./dialects/own.ts";
 import { readPiExtensionKeys } from "./dialects/pi-extensions.ts";
 import { Draft } from "./draft.ts";
+import { hasStamp } from "./export/stamp.ts";
 import { parseMarkdown, type Source } from "./frontmatter.ts";
 import { OWN_KEYS } from "./keys.ts";
 
@@ -51,10 +52,10 @@ export function readAgentText(file: AgentFile, raw: string): Reading {
     return NOT_AN_AGENT;
   try {
     const source = file.dialect === "codex" ? parseToml(text) : parseMarkdown(text);
-    if (source) return readSource(file, source, digestOf(text));
+    if (source) return readSource(file, source, text);
     if (file.dialect === "prompts" || file.dialect === "kosmos") return NOT_AN_AGENT;
     if (file.dialect === "plain")
-      return readSource(file, { values: {}, lines: new Map(), body: text, slips: [] }, digestOf(text));
+      return readSource(file, { values: {}, lines: new Map(), body: text, slips: [] }, text);
     throw new FileFault(
       1,
       "There is no frontmatter. Start the file with `---`, a `name` and a `description`, and `---`.",
@@ -70,7 +71,7 @@ function broken(file: AgentFile, text: string, error: unknown): Reading {
   return { name, problems: [{ path: file.path, line, severity: "fatal", message: messageOf(error) }] };
 }
 
-function readSource(file: AgentFile, source: Source, digest: string): Reading {
+function readSource(file: AgentFile, source: Source, text: string): Reading {
   const draft = new Draft(file, source);
   const { values } = draft;
   if (file.dialect === "prompts" && !(values.get("name") && values.get("description"))) return NOT_AN_AGENT;
@@ -97,7 +98,18 @@ function readSource(file: AgentFile, source: Source, digest: string): Reading {
   const { access, origins, problems } = draft;
   const description = fields.description ?? firstProse(instructions);
   return {
-    agent: { ...fields, ...file, name, description, instructions, access, digest, origins, problems },
+    agent: {
+      ...fields,
+      ...file,
+      name,
+      description,
+      instructions,
+      access,
+      digest: digestOf(text),
+      isExport: hasStamp(text),
+      origins,
+      problems,
+    },
     problems,
   };
 }

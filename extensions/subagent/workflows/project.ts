@@ -1,7 +1,13 @@
 import type { Agent } from "../agents/agent.ts";
 import { type ConsentRequest, requireConsent } from "../agents/consent.ts";
 import { isRefusal, messageOf } from "../common/errors.ts";
-import { readProjectSettings, readUserSettings, type Settings, withProjectSettings } from "../common/settings.ts";
+import {
+  type ProjectSettingsFile,
+  readProjectSettings,
+  readUserSettings,
+  type Settings,
+  withProjectSettings,
+} from "../common/settings.ts";
 import { oneLine } from "../common/text.ts";
 import type { Caller } from "./caller.ts";
 
@@ -17,16 +23,11 @@ export async function loadSettings({
   try {
     const project = readProjectSettings(cwd);
     if (!project) return { settings, notes: [] };
-    const { path, digest, values } = project;
-    const request: ConsentRequest = {
-      kind: "settings",
-      path,
-      digest,
-      title: "Use this project's subagent settings?",
-      facts: [oneLine(JSON.stringify(values), 600)],
-      risky: false,
-    };
-    await requireConsent(request, { ...consent, agentDir, trustProjectAgents: settings.trustProjectAgents });
+    await requireConsent(settingsRequest(project), {
+      ...consent,
+      agentDir,
+      trustProjectAgents: settings.trustProjectAgents,
+    });
     return { settings: withProjectSettings(settings, project), notes: [] };
   } catch (error) {
     if (!isRefusal(error)) throw error;
@@ -40,25 +41,40 @@ export async function consentToAgent(
   { agentDir, consent }: Asker,
   { trustProjectAgents }: Settings,
 ): Promise<void> {
-  if (agent.layer !== "project") return;
+  if (agent.layer === "project")
+    await requireConsent(agentRequest(agent, backend), { ...consent, agentDir, trustProjectAgents });
+}
+
+export function settingsRequest({ path, digest, values }: ProjectSettingsFile): ConsentRequest {
+  return {
+    kind: "settings",
+    path,
+    digest,
+    title: "Use this project's subagent settings?",
+    facts: [oneLine(JSON.stringify(values), 600)],
+    risky: false,
+  };
+}
+
+export function agentRequest(agent: Agent, backend: string): ConsentRequest {
   const { permission, tools } = agent.access;
   const servers = Object.entries(agent.mcpServers ?? {}).flatMap(([name, config]) =>
     config ? [`${name} ${JSON.stringify(config)}`] : [],
   );
   const launches = [...servers, ...(agent.extensions ?? [])];
-  const request: ConsentRequest = {
+  const facts = [
+    `Backend: ${backend}`,
+    `Permission: ${permission}${tools ? ` (${tools.join(", ") || "no tools"})` : ""}`,
+    ...(agent.cwd ? [`Folder: ${agent.cwd}`] : []),
+    ...(agent.account ? [`Account: ${agent.account}`] : []),
+    ...launches.map((launch) => `Launches: ${launch}`),
+  ];
+  return {
     kind: "agent",
     path: agent.path,
     digest: agent.digest,
     title: `Run the project agent "${agent.name}"?`,
-    facts: [
-      `Backend: ${backend}`,
-      `Permission: ${permission}${tools ? ` (${tools.join(", ") || "no tools"})` : ""}`,
-      ...(agent.cwd ? [`Folder: ${agent.cwd}`] : []),
-      ...(agent.account ? [`Account: ${agent.account}`] : []),
-      ...launches.map((launch) => `Launches: ${launch}`),
-    ].map((fact) => oneLine(fact, 600)),
+    facts: facts.map((fact) => oneLine(fact, 600)),
     risky: permission === "yolo" || launches.length > 0,
   };
-  await requireConsent(request, { ...consent, agentDir, trustProjectAgents });
 }
