@@ -127,6 +127,8 @@ export interface BackendFacts {
   /** Instructions, as the end of "To install it, …" and "To sign in, …". */
   install: string;
   login: string;
+  /** Arguments with which it exits with 0 when it is signed in, and calls no model. */
+  loginCheck?: string[];
   /** A variable that must be set. */
   needs?: string;
   /** The instruction files and skill folders that it finds in a project by itself. */

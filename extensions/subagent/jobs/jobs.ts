@@ -166,6 +166,13 @@ export class Jobs {
     );
   }
 
+  /** What "wait for any" waits for: this conversation's jobs that are still going, or have news. */
+  unread(session: string): Job[] {
+    return this.current.filter(
+      ({ record, isOver }) => record.owner.session === session && !record.workflow && (!isOver || hasNews(record.life)),
+    );
+  }
+
   /** Marks the news of these jobs as told, and returns those that had any. */
   tell(jobs: Job[]): Job[] {
     return jobs.filter((job) => this.live.get(job.id) === job && job.apply({ type: "tell" }));

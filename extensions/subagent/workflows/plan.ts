@@ -29,9 +29,12 @@ export interface Step {
   backend?: string;
   /** A model with no backend prefix is for the agent's own backend, rather than for pi. */
   keepBackend?: boolean;
-  readOnly?: boolean;
+  /** Can narrow the agent's access, and never widen it. */
+  access?: "read" | "edit";
   maxTurns?: number;
   timeoutSeconds?: number;
+  /** Only the user may set those two above the agent's own. */
+  mayRaiseLimits?: boolean;
   account?: string;
 }
 

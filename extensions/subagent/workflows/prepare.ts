@@ -16,7 +16,7 @@ import type { Caller } from "./caller.ts";
 import { chooseModel } from "./models.ts";
 import type { Phase, Plan, Step } from "./plan.ts";
 import { consentToAgent, loadSettings } from "./project.ts";
-import { accessOn, specOf } from "./spec.ts";
+import { accessOn, limitOf, specOf } from "./spec.ts";
 
 export interface PreparedStep extends Pick<Step, "task" | "as"> {
   agent?: Agent;
@@ -114,11 +114,11 @@ export async function prepareFollowUp(
     throw new Refusal("invalid", `${id} has no conversation to continue. Start a new job with the whole task.`);
   }
   const { brief, timeoutSeconds } = record.spec;
-  const access = accessOn(backend, settings.backends?.[backend.name] ?? {}, brief.access, step.readOnly);
+  const access = accessOn(backend, settings.backends?.[backend.name] ?? {}, brief.access, step.access);
   const spec = {
     ...record.spec,
-    timeoutSeconds: step.timeoutSeconds ?? timeoutSeconds,
-    brief: { ...brief, access, maxTurns: step.maxTurns ?? brief.maxTurns },
+    timeoutSeconds: limitOf(step, "timeoutSeconds", timeoutSeconds),
+    brief: { ...brief, access, maxTurns: limitOf(step, "maxTurns", brief.maxTurns) },
   };
   const followUp: PreparedStep = {
     task: step.task,

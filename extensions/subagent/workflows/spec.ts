@@ -26,12 +26,7 @@ export function specOf(
   const own = settings.backends?.[backend.name] ?? {};
   const cwd = resolveTyped(caller.cwd, step.cwd ?? agent?.cwd ?? ".");
   if (!isFolder(cwd)) throw new Refusal("invalid", `The working folder ${cwd} does not exist. Give one that does.`);
-  const access = accessOn(
-    backend,
-    own,
-    agent?.access ?? { permission: "safe-edit", disallowedTools: [] },
-    step.readOnly,
-  );
+  const access = accessOn(backend, own, agent?.access ?? { permission: "safe-edit", disallowedTools: [] }, step.access);
   const skills = (agent?.skills ?? []).map((name) => ({ name, text: loadSkill(name, caller, caller.skills?.()) }));
   const texts = skills.flatMap(({ text }) => text ?? []);
   const brief: Brief = {
@@ -46,7 +41,7 @@ export function specOf(
     model: choice.model,
     thinking: choice.thinking,
     access,
-    maxTurns: step.maxTurns ?? agent?.maxTurns,
+    maxTurns: limitOf(step, "maxTurns", agent?.maxTurns),
     mcpServers: agent?.mcpServers,
     extensions: agent?.extensions?.map((path) =>
       /^(npm|git|builtin|https):/.test(path) ? path : resolveTyped(dirname(agent.path), path),
@@ -71,7 +66,7 @@ export function specOf(
     backend: backend.name,
     brief,
     isolation: plan.isolation ?? agent?.isolation ?? "none",
-    timeoutSeconds: step.timeoutSeconds ?? agent?.timeout ?? settings.timeoutSeconds,
+    timeoutSeconds: limitOf(step, "timeoutSeconds", agent?.timeout ?? settings.timeoutSeconds),
     account,
   };
   const notes = [
@@ -85,9 +80,29 @@ export function specOf(
   return { spec, notes };
 }
 
-export function accessOn(backend: BackendFacts, settings: BackendSettings, access: Access, readOnly = false): Access {
+export function limitOf<Standing extends number | undefined>(
+  step: Step,
+  limit: "maxTurns" | "timeoutSeconds",
+  standing: Standing,
+): number | Standing {
+  const asked = step[limit];
+  return asked !== undefined && (step.mayRaiseLimits || standing === undefined || asked < standing) ? asked : standing;
+}
+
+export function accessOn(
+  backend: BackendFacts,
+  settings: BackendSettings,
+  access: Access,
+  asked?: Step["access"],
+): Access {
+  if (asked === "edit" && changesNoFiles(access)) {
+    throw new Refusal(
+      "invalid",
+      "This agent changes no files, and a caller cannot widen that. Leave access out, or choose an agent that edits.",
+    );
+  }
   // Where tool lists do not apply, a list that changes no files would otherwise widen to full access.
-  const narrowed = readOnly || (backend.name !== "pi" && changesNoFiles(access));
+  const narrowed = asked === "read" || (backend.name !== "pi" && changesNoFiles(access));
   const permission = narrowed ? "read-only" : access.permission;
   if (permission === "read-only" && !backend.supports.readOnly && !settings.acceptUnenforcedReadOnly) {
     throw new Refusal(

@@ -1,16 +1,8 @@
 import { type Access, builtInTools } from "../../common/access.ts";
+import { CLAUDE_TOOL_NAMES } from "../../common/claude-tools.ts";
 import { readClaudeStream } from "./claude-stream.ts";
 import { type Cli, option } from "./cli.ts";
 
-const TOOL_NAMES: Record<string, string[]> = {
-  read: ["Read"],
-  grep: ["Grep"],
-  find: ["Glob"],
-  ls: ["Glob"],
-  bash: ["Bash"],
-  edit: ["Edit", "NotebookEdit"],
-  write: ["Write"],
-};
 const WEB_TOOLS = ["WebFetch", "WebSearch"];
 const DELEGATING_TOOLS = ["Task", "Agent", "Workflow", "mcp__deputy"];
 
@@ -23,14 +15,15 @@ const MODES = {
 
 function accessArguments(access: Access): string[] {
   const { permission, tools, disallowedTools } = access;
-  const kept = builtInTools(access).flatMap((name) => TOOL_NAMES[name] ?? []);
+  const kept = builtInTools(access).flatMap((name) => CLAUDE_TOOL_NAMES[name] ?? []);
   const web = WEB_TOOLS.filter((name) => tools?.includes(name));
   const mcp = permission === "read-only" ? [] : (tools?.filter((name) => name.startsWith("mcp__")) ?? []);
   const isListed = tools !== undefined || permission === "read-only";
   const denied = [
-    ...Object.values(TOOL_NAMES)
+    ...Object.values(CLAUDE_TOOL_NAMES)
       .flat()
       .filter((name) => !kept.includes(name)),
+    ...(kept.includes("Edit") ? [] : ["NotebookEdit"]),
     ...disallowedTools.filter((name) => /^(mcp__|[A-Z])/.test(name)),
   ];
   return [
@@ -55,6 +48,7 @@ export const claude: Cli = {
   },
   install: "run `npm install -g @anthropic-ai/claude-code`",
   login: "run `claude auth login`",
+  loginCheck: ["auth", "status"],
   finds: ["CLAUDE.md", ".claude/skills"],
   programs: () => [["claude"]],
   greets: true,
@@ -91,6 +85,7 @@ function throughClaude(name: string, keyVariable: string, baseUrl: string): Cli 
     name,
     supports: { ...claude.supports, cost: false },
     login: `set ${keyVariable} to a valid key`,
+    loginCheck: undefined,
     needs: keyVariable,
     finds: [],
     async invoke(setting) {

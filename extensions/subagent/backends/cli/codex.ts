@@ -34,6 +34,7 @@ export const codex: Cli = {
   },
   install: "run `npm install -g @openai/codex`",
   login: "run `codex login`",
+  loginCheck: ["login", "status"],
   finds: ["AGENTS.md", ".agents/skills"],
   programs: () => [["codex"]],
   greets: true,

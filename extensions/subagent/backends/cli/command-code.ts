@@ -11,6 +11,12 @@ const MODES = {
 };
 const EXIT_SIGNED_OUT = 3;
 
+/** No flag takes a tool away, but a mod can block one. */
+const NO_DELEGATION = `export default (cmd) => cmd.hooks({
+  beforeToolCall: ({ toolName }) =>
+    /^(agent|exit_plan_mode)$/.test(toolName) ? { block: true, additionalContext: "A subagent may not use this tool." } : undefined,
+});`;
+
 export const commandCode: Cli = {
   name: "command-code",
   supports: {
@@ -28,7 +34,7 @@ export const commandCode: Cli = {
   programs: () => [["command-code"]],
   greets: true,
 
-  invoke: ({ request }) => ({
+  invoke: ({ request, scratch }) => ({
     args: [
       ...[
         "--print",
@@ -38,6 +44,7 @@ export const commandCode: Cli = {
         "--no-auto-update",
         ...MODES[request.access.permission],
       ],
+      ...option("--mod", scratch.file("no-delegation.ts", NO_DELEGATION)),
       ...option("--model", request.model),
       ...option("--effort", request.thinking),
       ...option("--max-turns", request.maxTurns),

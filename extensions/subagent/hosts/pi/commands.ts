@@ -5,7 +5,11 @@ type Loaded = Awaited<ReturnType<Loader["load"]>>;
 
 export function registerCommands(pi: ExtensionAPI, loader: Loader): void {
   type Options = Omit<Parameters<ExtensionAPI["registerCommand"]>[1], "handler">;
-  const register = (name: string, feature: "runAgent" | "createAgent" | "showJobs", options: Options): void =>
+  const register = (
+    name: string,
+    feature: "runAgent" | "createAgent" | "showJobs" | "showDoctor",
+    options: Options,
+  ): void =>
     pi.registerCommand(name, {
       ...options,
       async handler(text, ctx) {
@@ -23,6 +27,7 @@ export function registerCommands(pi: ExtensionAPI, loader: Loader): void {
   });
   register("create-agent", "createAgent", { description: "Write a new project agent: <name> [description]" });
   register("jobs", "showJobs", { description: "Watch, steer or stop subagent jobs: [stop] [id]" });
+  register("deputy-doctor", "showDoctor", { description: "Check the subagent backends, accounts and agent files" });
 
   // Agents in a `prompts` folder are slash templates to pi, which would paste their instructions to the main model.
   pi.on("input", async ({ text }, ctx) => {

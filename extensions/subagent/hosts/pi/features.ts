@@ -1,5 +1,6 @@
 export { serveBridge } from "./bridge/methods.ts";
 export { createAgent } from "./commands/create-agent.ts";
+export { showDoctor } from "./commands/doctor.ts";
 export { showJobs } from "./commands/jobs.ts";
 export { reportingErrors } from "./commands/output.ts";
 export { runAgent } from "./commands/run-agent.ts";

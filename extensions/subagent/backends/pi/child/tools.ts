@@ -48,7 +48,7 @@ export async function limitTools(pi: ExtensionAPI, ctx: ExtensionContext, assign
   activate();
   // Tools that register late switch themselves on, and MCP tools stay callable while switched off.
   pi.on("before_agent_start", activate);
-  pi.on("agent_start", activate);
+  pi.on("turn_start", activate);
   pi.on("turn_end", activate);
   pi.on("tool_call", ({ toolName }) => {
     const tool = pi.getAllTools().find(({ name }) => name === toolName);

@@ -1,6 +1,5 @@
 import type { AgentToolUpdateCallback, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Refusal } from "../../../common/errors.ts";
-import { hasNews } from "../../../jobs/lifecycle.ts";
 import { listLine } from "../../../jobs/report.ts";
 import { loadSettings } from "../../../workflows/project.ts";
 import { type JobsResult, jobsResult, REDRAW_MS, textResult, whileDrawing } from "../results.ts";
@@ -60,12 +59,7 @@ async function wait(
 ): Promise<JobsResult> {
   const { runtime } = session;
   const { settings } = await loadSettings(session.caller(ctx, { mayAsk: false }));
-  const jobs = id
-    ? [runtime.controlled(id)]
-    : runtime.jobs.current.filter(
-        ({ record, isOver }) =>
-          record.owner.session === session.id && !record.workflow && (!isOver || hasNews(record.life)),
-      );
+  const jobs = id ? [runtime.controlled(id)] : runtime.jobs.unread(session.id);
   if (jobs.length === 0)
     return textResult(
       'No job of this conversation is running or unread. Use action "list" to find one, and give its id to read it again.',

@@ -1,0 +1,42 @@
+import { paragraphs } from "../../common/text.ts";
+import { jobJson } from "../../jobs/json.ts";
+import { headline, listLine, remarks } from "../../jobs/report.ts";
+import { describeDiagnosis, diagnose } from "../../workflows/doctor.ts";
+import { placeOf, StandaloneHost } from "../standalone.ts";
+import { type Command, readArguments, textFlag } from "./command.ts";
+
+export const jobs: Command = {
+  usage: "jobs [id]",
+  summary: "List the jobs of every window and project, or show one",
+  async run(args) {
+    const [id] = readArguments(args, {}, 1).words;
+    const known = new StandaloneHost().runtime.jobs;
+    if (!id) {
+      const records = known.records();
+      return {
+        text: records.map(listLine).join("\n") || "There are no jobs.",
+        json: { jobs: records.map((record) => jobJson(record)) },
+      };
+    }
+    const job = known.find(id);
+    const { record, log } = job;
+    return {
+      text: paragraphs([headline(record), `Task: ${record.task}`, ...remarks(job)].join("\n"), log.text),
+      json: jobJson(record, log.text),
+    };
+  },
+};
+
+export const doctor: Command = {
+  usage: "doctor [--cwd DIR]",
+  summary: "Show which backends and accounts are usable, and which files failed to load",
+  async run(args) {
+    const place = placeOf(readArguments(args, { cwd: textFlag }).flags.cwd);
+    const host = new StandaloneHost();
+    const diagnosis = await diagnose(host.caller(place, false), host.runtime.pool).finally(() =>
+      host.runtime.pool.close(),
+    );
+    const isWell = diagnosis.failedFiles.length === 0 && diagnosis.backends.some(({ usable }) => usable);
+    return { text: describeDiagnosis(diagnosis, place.cwd), json: diagnosis, exitCode: isWell ? 0 : 1 };
+  },
+};

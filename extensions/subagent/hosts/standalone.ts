@@ -1,0 +1,95 @@
+import { randomUUID } from "node:crypto";
+import { realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { Type } from "@sinclair/typebox";
+import type { ConsentSource } from "../agents/consent.ts";
+import type { Place } from "../agents/folders.ts";
+import { askPiForModels } from "../backends/pi/models.ts";
+import { PiPool } from "../backends/pi/pool.ts";
+import { Refusal } from "../common/errors.ts";
+import { isFolder, readStored } from "../common/files.ts";
+import { ancestors, resolveTyped } from "../common/paths.ts";
+import { CHILD_MARKER } from "../common/vocabulary.ts";
+import type { Caller } from "../workflows/caller.ts";
+import type { Step } from "../workflows/plan.ts";
+import { Runtime } from "../workflows/runtime.ts";
+
+/* What the command line and the MCP server share. pi's own helpers are not at hand outside pi. */
+
+const PiTrust = Type.Record(Type.String(), Type.Unknown());
+
+export function placeOf(cwd = ".", agentsDir?: string): Place {
+  const folder = (path: string): string => {
+    const resolved = resolveTyped(process.cwd(), path);
+    if (!isFolder(resolved)) throw new Refusal("invalid", `The folder ${resolved} does not exist. Give one that does.`);
+    return realpathSync(resolved);
+  };
+  const agentDir = resolveTyped(process.cwd(), process.env.PI_CODING_AGENT_DIR || join(homedir(), ".pi", "agent"));
+  return { cwd: folder(cwd), agentDir, agentsDir: agentsDir && folder(agentsDir) };
+}
+
+export function refuseInsideSubagent(): void {
+  if (process.env[CHILD_MARKER]) throw new Refusal("limit", "A subagent cannot delegate. Do the task yourself.");
+}
+
+/** A follow-up keeps its job's agent, backend, model and account, so asking for others would be silently ignored. */
+export function checkFollowUp(runtime: Runtime, id: string, { agent, backend, model, thinking, account }: Step): void {
+  const { spec, account: used } = runtime.jobs.find(id).record;
+  const differs = (asked: string | undefined, has: string | undefined): boolean =>
+    asked !== undefined && asked.toLowerCase() !== has?.toLowerCase();
+  const wanted = {
+    agent: differs(agent, spec.agent),
+    backend: differs(backend, spec.backend),
+    model: differs(model, spec.brief.model),
+    effort: differs(thinking, spec.brief.thinking),
+    account: differs(account, used),
+  };
+  const changed = Object.entries(wanted).flatMap(([name, isChanged]) => (isChanged ? name : []));
+  if (changed.length > 0)
+    throw new Refusal(
+      "invalid",
+      `A follow-up cannot change the ${changed.join(" or ")} of ${id}. Leave that out, or start a new job.`,
+    );
+}
+
+export function standaloneConsent({ agentDir, cwd }: Place): ConsentSource {
+  const projectTrusted = (): boolean => {
+    const decisions = readStored(PiTrust, join(agentDir, "trust.json")) ?? {};
+    return (
+      ancestors(cwd)
+        .map((folder) => decisions[folder])
+        .find((decision) => typeof decision === "boolean") === true
+    );
+  };
+  const howTo =
+    "The user can read the file, then run `deputy trust <agent>` in the project (`deputy trust --settings` for its settings).";
+  return { projectTrusted, howTo };
+}
+
+export class StandaloneHost {
+  readonly runtime: Runtime;
+  readonly session = `deputy-${randomUUID()}`;
+
+  constructor() {
+    this.runtime = new Runtime(placeOf().agentDir, new PiPool());
+  }
+
+  caller(place: Place, canAnswer: boolean): Caller {
+    const { agentDir, cwd } = place;
+    const parent = { agentDir, flags: [], extensions: [], extensionFlags: [] };
+    return {
+      ...place,
+      session: this.session,
+      parent,
+      canAnswer,
+      consent: standaloneConsent(place),
+      piModels: ({ backends, spareSeconds, startupSeconds }) =>
+        askPiForModels(
+          this.runtime.pool,
+          { cwd, origin: cwd, parent, settings: backends?.pi ?? {}, spareSeconds },
+          startupSeconds,
+        ),
+    };
+  }
+}

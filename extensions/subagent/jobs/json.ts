@@ -1,0 +1,48 @@
+import type { Outcome } from "../backends/backend.ts";
+import type { Usage } from "../backends/usage.ts";
+import { failureOf, type Life } from "./lifecycle.ts";
+import { type JobRecord, modelOf } from "./record.ts";
+import { describeWorktree } from "./worktree.ts";
+
+/** A job as programs read it. */
+export interface JobJson {
+  id: string;
+  agent: string;
+  state: Life["phase"];
+  /** Null until the job has ended. */
+  outcome: Outcome | null;
+  cli: string;
+  model: string;
+  account?: string;
+  /** The answer, or any partial text. Left out of lists. */
+  result?: string;
+  error: string | null;
+  next?: string;
+  question?: string;
+  progress: string[];
+  notes: string[];
+  usage: Usage;
+  createdAt: string;
+}
+
+export function jobJson(record: JobRecord, result?: string): JobJson {
+  const { id, spec, life, account, progress, usage, worktree } = record;
+  const failure = failureOf(life);
+  return {
+    id,
+    agent: spec.agent,
+    state: life.phase,
+    outcome: life.phase === "ended" ? (failure?.outcome ?? "success") : null,
+    cli: spec.backend,
+    model: modelOf(record),
+    account,
+    result,
+    error: failure?.cause ?? null,
+    next: failure?.next,
+    question: life.phase === "asking" ? life.question : undefined,
+    progress,
+    notes: [...record.notes, ...(worktree ? [describeWorktree(worktree)] : [])],
+    usage,
+    createdAt: new Date(record.createdAt).toISOString(),
+  };
+}

@@ -1,0 +1,104 @@
+import { execa } from "execa";
+import type { Problem } from "../agents/agent.ts";
+import { loadCatalog } from "../agents/catalog.ts";
+import type { Backend } from "../backends/backend.ts";
+import { childEnvironment } from "../backends/environment.ts";
+import type { PiPool } from "../backends/pi/pool.ts";
+import { findProgram, missingVariable } from "../backends/programs.ts";
+import { Backends } from "../backends/registry.ts";
+import { messageOf } from "../common/errors.ts";
+import { shortPath } from "../common/paths.ts";
+import type { Account, Settings } from "../common/settings.ts";
+import { counted, oneLine, paragraphs } from "../common/text.ts";
+import { Accounts } from "../jobs/accounts.ts";
+import type { Caller } from "./caller.ts";
+import { loadSettings } from "./project.ts";
+
+export interface Finding {
+  backend: string;
+  account?: string;
+  usable: boolean;
+  detail: string;
+  fix?: string;
+}
+
+export interface Diagnosis {
+  backends: Finding[];
+  agents: number;
+  failedFiles: Problem[];
+  notes: string[];
+}
+
+/** Looks at programs, variables, sign-ins and ledgers. It calls no model. */
+export async function diagnose(caller: Caller, pool: PiPool): Promise<Diagnosis> {
+  const { settings, notes } = await loadSettings(caller);
+  const findings = new Backends(pool, settings).all.flatMap((backend) => {
+    const { accounts = [] } = settings.backends?.[backend.name] ?? {};
+    return (accounts.length > 0 ? accounts : [undefined]).map(async (account): Promise<Finding> => {
+      const found = await examine(backend, account, caller, settings).catch((error) => ({
+        detail: "cannot be checked",
+        fix: messageOf(error),
+      }));
+      return { backend: backend.name, account: account?.name, usable: !found.fix, ...found };
+    });
+  });
+  const catalog = loadCatalog(caller, "both", settings);
+  return {
+    backends: await Promise.all(findings),
+    agents: catalog.agents.size,
+    failedFiles: catalog.problems.filter(({ severity }) => severity === "fatal"),
+    notes,
+  };
+}
+
+async function examine(
+  backend: Backend,
+  account: Account | undefined,
+  caller: Caller,
+  settings: Settings,
+): Promise<Pick<Finding, "detail" | "fix">> {
+  const own = settings.backends?.[backend.name] ?? {};
+  const env = { ...own.env, ...account?.env };
+  const [program, ...args] = findProgram(backend, own) ?? [];
+  if (!program) return { detail: "not installed", fix: `To install it, ${backend.install}.` };
+  const missing = missingVariable(backend, env);
+  if (missing) return { detail: `${missing} is not set`, fix: `To sign in, ${backend.login}.` };
+  const standing = account && new Accounts(caller.agentDir, backend.name, [account]).standing(account);
+  if (standing && "why" in standing)
+    return {
+      detail: standing.why,
+      fix: standing.state === "capped" ? "Wait, or raise its spendCap in deputy.json." : "Wait until then.",
+    };
+  if (own.launcher) return { detail: `through ${own.launcher.join(" ")}; the far side is not checked` };
+  if (backend.name === "pi") {
+    const { available } = await caller.piModels(settings);
+    return available.length > 0
+      ? { detail: counted(available.length, "model") }
+      : { detail: "no models", fix: `To sign in, ${backend.login}.` };
+  }
+  if (!backend.loginCheck) return { detail: `${program}; its sign-in is not checked` };
+  const { failed } = await execa(program, [...args, ...backend.loginCheck], {
+    env: childEnvironment(env),
+    extendEnv: false,
+    stdio: "ignore",
+    reject: false,
+    timeout: 15_000,
+  });
+  return failed
+    ? { detail: "not signed in", fix: `To sign in, ${backend.login}. A provider of your own may need no sign-in.` }
+    : { detail: `${program}, signed in` };
+}
+
+export function describeDiagnosis({ backends, agents, failedFiles, notes }: Diagnosis, cwd: string): string {
+  const lines = backends.map(
+    ({ backend, account, usable, detail, fix }) =>
+      `${usable ? "✓" : "✗"} ${backend}${account ? ` (${account})` : ""}: ${detail}${fix ? `. ${fix}` : ""}`,
+  );
+  const files = failedFiles.map(({ path, line, message }) => `✗ ${shortPath(path, cwd)}:${line}: ${message}`);
+  const block = (texts: string[]): string => texts.map((text) => oneLine(text, 600)).join("\n");
+  return paragraphs(
+    block(["Backends", ...lines]),
+    block([`Agents: ${agents} loaded, ${failedFiles.length} failed`, ...files]),
+    block(notes),
+  );
+}
