@@ -1,0 +1,130 @@
+import { once } from "node:events";
+import { mkdirSync, readdirSync } from "node:fs";
+import { createServer } from "node:net";
+import { userInfo } from "node:os";
+import { join } from "node:path";
+import { expect, test, until } from "../support/test.ts";
+import { CLIS, install } from "./support.ts";
+
+/** A real sshd on loopback, whose sessions get the world's variables and no others. Returns the launcher. */
+async function startSshd(world) {
+  const probe = createServer().listen(0, "127.0.0.1");
+  await once(probe, "listening");
+  const { port } = probe.address();
+  await once(probe.close(), "close");
+  const [host, user] = ["host", "user"].map((name) => join(world.root, `${name}-key`));
+  for (const key of [host, user]) await world.spawn("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", key]);
+  const variables = Object.entries(world.env)
+    .map(([name, value]) => `${name}=${value}`)
+    .join(" ");
+  const login = world.program(
+    "login-shell",
+    `#!/bin/sh\necho 'Welcome, says the banner'\nexec env -i ${variables} sh -c "$SSH_ORIGINAL_COMMAND"\n`,
+  );
+  const options = [
+    `HostKey ${host}`,
+    `AuthorizedKeysFile ${user}.pub`,
+    `ListenAddress 127.0.0.1:${port}`,
+    "StrictModes no",
+    "PidFile none",
+    "PermitUserRC no",
+    `SetEnv HOME=${world.home}`,
+    `ForceCommand ${login}`,
+  ];
+  if (process.getuid() === 0) mkdirSync("/run/sshd", { recursive: true });
+  const sshd = world.spawn("/usr/sbin/sshd", [
+    "-D",
+    "-e",
+    "-f",
+    world.write(join(world.root, "sshd_config"), options.join("\n")),
+  ]);
+  await once(sshd.stderr, "data");
+  const client = [
+    "StrictHostKeyChecking=no",
+    "UserKnownHostsFile=/dev/null",
+    "LogLevel=ERROR",
+    "IdentitiesOnly=yes",
+  ].flatMap((option) => ["-o", option]);
+  return [
+    "ssh",
+    "-T",
+    "-F",
+    "/dev/null",
+    "-i",
+    user,
+    "-p",
+    String(port),
+    ...client,
+    `${userInfo().username}@127.0.0.1`,
+  ];
+}
+
+const scratchFolders = () => readdirSync("/tmp").filter((name) => name.startsWith("deputy-"));
+
+test("through ssh: the folder is mapped, text and keys arrive intact and in no argv, and a stop leaves nothing", async ({
+  world,
+  model,
+}) => {
+  const choice = install(world, "glm");
+  delete world.env.GLM_API_KEY;
+  const far = join(world.root, "far side's $HOME");
+  for (const folder of [far, world.cwd]) world.write(join(folder, "sub/marker"), "");
+  const launcher = await startSshd(world);
+  const before = scratchFolders();
+  world.settings({
+    spareSeconds: 0,
+    backends: {
+      glm: {
+        launcher,
+        folders: { [world.cwd]: far },
+        baseUrl: model.url,
+        env: { GLM_API_KEY: "dummy-glm-vendor-key" },
+      },
+    },
+  });
+  const instructions = 'It\'s `touch expanded` and $(touch expanded)\n"quoted" \\n %s';
+  const task = `go'; touch expanded; echo ${"é".repeat(50_000)}`;
+  world.agent("editor", "", instructions);
+  model.on("go'", CLIS.glm.shell("pwd > where"), "Done over there.");
+  const pi = world.pi();
+  const result = await pi.subagent({ agent: "editor", task, model: choice, cwd: "sub" });
+  expect(result.jobs[0], result.text).toMatchObject({ status: "success", text: "Done over there." });
+  expect([
+    world.read(join(far, "sub/where")).trim(),
+    world.exists("sub/where"),
+    world.exists(join(far, "sub/expanded")),
+  ]).toEqual([join(far, "sub"), false, false]);
+  expect([model.children()[0].system.includes(instructions), model.children()[0].all.includes(task)]).toEqual([
+    true,
+    true,
+  ]);
+  expect((await pi.subagent({ agent: "editor", task: "x", model: choice, cwd: world.home })).text).toContain(
+    "in none of the launcher's folders",
+  );
+
+  world.write(join(far, "linger.sh"), `setsid sh -c "trap '' TERM; touch up; sleep 600" &\nsleep 600`);
+  model.on("linger", CLIS.glm.shell("sh linger.sh"));
+  const { id } = await pi.subagent({ agent: "editor", task: "linger", model: choice, background: true });
+  await until(() => world.exists(join(far, "up")));
+  expect(world.processes().filter(({ command }) => command.includes("vendor-key"))).toEqual([]);
+  await pi.job("stop", id);
+  expect(world.children()).toEqual([]);
+  expect(scratchFolders()).toEqual(before);
+});
+
+test("a launcher that uses no shell works the same, and a program missing on the far side is 127", async ({
+  world,
+  model,
+}) => {
+  const choice = install(world, "codex");
+  world.settings({ backends: { codex: { launcher: ["env", "--"] }, grok: { launcher: ["env", "--"] } } });
+  world.agent("editor", "", `It's "quoted" $HOME`);
+  const run = async (model) =>
+    JSON.parse((await world.deputy(["run", "--agent", "editor", "--model", model, "--prompt", "go"])).stdout);
+  expect((await run(choice)).result).toBe("ok");
+  expect(model.children()[0].all).toContain(`It's "quoted" $HOME`);
+  expect(await run("grok")).toMatchObject({
+    exit_code: 127,
+    next: expect.stringContaining("npm install -g @xai-official/grok"),
+  });
+});

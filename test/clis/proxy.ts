@@ -1,0 +1,27 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
+import { onTestFinished } from "vitest";
+import { call } from "../support/model.ts";
+
+/** A call to one of Codex's MCP tools. It takes `recordingProxy` to put the namespace on the wire. */
+export const namespacedCall = (namespace, tool, input) => call(`${namespace}::${tool}`, input);
+
+/** Stands before the scripted model, which neither keeps credentials nor knows of namespaces. */
+export async function recordingProxy(model) {
+  const headers = [];
+  const server = createServer(async (request, response) => {
+    headers.push(request.headers);
+    const body = request.method === "POST" ? await text(request) : undefined;
+    const reply = await fetch(model.url + request.url, {
+      method: request.method,
+      body,
+      headers: { "content-type": "application/json" },
+    });
+    response.writeHead(reply.status, { "content-type": reply.headers.get("content-type") ?? "text/plain" });
+    response.end((await reply.text()).replace(/"name":"(\w+)::(\w+)"/g, '"namespace":"$1","name":"$2"'));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  return { url: `http://127.0.0.1:${server.address().port}`, headers };
+}
