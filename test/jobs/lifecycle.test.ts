@@ -1,0 +1,120 @@
+import { setImmediate as settle } from "node:timers/promises";
+import fc from "fast-check";
+import { STOPPED } from "../../extensions/subagent/backends/failures.ts";
+import { DEFAULTS } from "../../extensions/subagent/common/settings.ts";
+import { Jobs } from "../../extensions/subagent/jobs/jobs.ts";
+import { advance, statusOf } from "../../extensions/subagent/jobs/lifecycle.ts";
+import { expect, SEEDED, test } from "../support/test.ts";
+
+const FAILED = { outcome: "error", cause: "it broke", next: "retry" };
+const access = { permission: "read-only", disallowedTools: [] };
+const SPEC = {
+  agent: "a",
+  label: "a",
+  backend: "pi",
+  brief: { instructions: "", cwd: "/", access },
+  isolation: "none",
+  timeoutSeconds: 1,
+};
+
+test("whatever the order of events, an ending is final and is told once", () => {
+  const events = [
+    { type: "start" },
+    { type: "ask", question: "?" },
+    { type: "answer" },
+    { type: "stop", reason: STOPPED },
+    { type: "finish" },
+    { type: "finish", failure: FAILED },
+    { type: "tell" },
+  ];
+  fc.assert(
+    fc.property(fc.array(fc.constantFrom(...events), { maxLength: 20 }), (sequence) => {
+      let life = { phase: "queued" };
+      for (const event of sequence) {
+        const next = advance(life, event);
+        if (life.phase === "ended") expect(next).toEqual({ ...life, told: life.told || event.type === "tell" });
+        if (life.phase === "stopping" && event.type === "finish")
+          expect(statusOf(next)).toBe(event.failure ? "stopped" : "success");
+        if (life.phase === "stopping" && event.type !== "finish") expect(next).toBe(life);
+        life = next;
+      }
+    }),
+    { ...SEEDED, numRuns: 1000 },
+  );
+});
+
+test("over random orders of finish, ask, wait, stop and reload, each result is delivered exactly once", async ({
+  world,
+}) => {
+  const actions = [
+    "succeed",
+    "fail",
+    "ask",
+    "answer",
+    "stop",
+    "wait",
+    "wait any",
+    "interrupt",
+    "notice",
+    "reload",
+    "settle",
+  ];
+  await fc.assert(
+    fc.asyncProperty(
+      fc.array(fc.tuple(fc.constantFrom(...actions), fc.nat(3)), { maxLength: 30, size: "max" }),
+      async (script) => {
+        const jobs = new Jobs(world.agentDir);
+        const delivered = [];
+        const deliver = (told) => delivered.push(...told.filter((job) => job.isOver).map((job) => job.id));
+        let [interrupt, session] = [new AbortController(), new AbortController()];
+        let running = 0;
+        const work = [0, 1, 2, 3].map(() => {
+          const job = jobs.create(
+            SPEC,
+            "task",
+            { owner: { pid: process.pid, session: "s", cwd: "/" }, notes: [] },
+            DEFAULTS,
+          );
+          const result = Promise.withResolvers();
+          job.signal.addEventListener("abort", () => result.resolve(FAILED));
+          jobs.enqueue(job, 2, () => {
+            expect(++running).toBeLessThanOrEqual(2);
+            return result.promise.finally(() => running--);
+          });
+          return { job, result };
+        });
+        const waits = [];
+        const wait = (watched) =>
+          waits.push(
+            jobs.collect(watched, "any", { interrupt: interrupt.signal, abandon: session.signal }).then(deliver),
+          );
+        for (const [action, index] of script) {
+          const { job, result } = work[index];
+          if (action === "succeed") result.resolve(undefined);
+          if (action === "fail") result.resolve(FAILED);
+          if (action === "ask") job.ask("which?");
+          if (action === "answer") job.message("that one");
+          if (action === "stop") job.stop(STOPPED);
+          if (action === "wait") wait([job]);
+          if (action === "wait any") wait(jobs.unread("s"));
+          if (action === "notice") deliver(jobs.tell(jobs.owed("s")));
+          if (action === "settle") await settle();
+          if (action === "interrupt") interrupt = interrupt.abort() ?? new AbortController();
+          if (action === "reload") session = session.abort() ?? new AbortController();
+        }
+        await jobs.stopAll(STOPPED);
+        await Promise.all(waits);
+        expect(jobs.owed("another session")).toEqual([]);
+        deliver(jobs.tell(jobs.owed("s")));
+        expect(delivered.sort()).toEqual(work.map(({ job }) => job.id).sort());
+        await Promise.all(work.map(({ job }) => job.saved()));
+        expect(jobs.current).toEqual([]);
+        for (const { job } of work) {
+          expect(job.life.failure?.cause ?? "").toMatch(/^$|it broke|was stopped/);
+          expect(jobs.find(job.id).life).toEqual(job.life);
+        }
+      },
+    ),
+    SEEDED,
+  );
+});
