@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { exportAgent } from "../../extensions/subagent/agents/export/sync.ts";
 import { TARGET_NAMES } from "../../extensions/subagent/agents/export/targets.ts";
 import { readAgentText } from "../../extensions/subagent/agents/read.ts";
@@ -36,8 +36,8 @@ const text = fc
 
 test.for(TARGET_NAMES)(
   "export to %s, then read, gives the same prompt, description and permission for any text",
-  (target) => {
-    fc.assert(
+  async (target) => {
+    await fc.assert(
       fc.property(text, text, fc.constantFrom("read-only", "safe-edit"), (description, prompt, permission) => {
         const { agent } = read(markdownFile({ name: "a", description, permission }, prompt), "source");
         expect(agent.instructions).toBe(prompt.replace(/\r\n?/g, "\n").trim());
@@ -57,9 +57,9 @@ test.for(TARGET_NAMES)(
   },
 );
 
-test.for(TARGET_NAMES)("export to %s never widens a tool list without saying so", (target) => {
+test.for(TARGET_NAMES)("export to %s never widens a tool list without saying so", async (target) => {
   const some = fc.subarray(BUILT_IN_TOOLS.filter((name) => name !== "powershell"));
-  fc.assert(
+  await fc.assert(
     fc.property(fc.option(some, { nil: undefined }), some, (tools, disallowedTools) => {
       const { agent } = read(markdownFile({ name: "a", description: "d", tools, disallowedTools }, "Prompt"), "source");
       const { text: exported, remarks } = exportAgent(agent, target);

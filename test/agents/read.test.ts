@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe } from "vitest";
 import { readFolder } from "../../extensions/subagent/agents/catalog.ts";
 import { readAgentFile, readAgentText } from "../../extensions/subagent/agents/read.ts";
@@ -48,6 +48,7 @@ describe("access", () => {
     ["x-kosmos:\n  builtin_tools: []", `${READS} edit write bash`],
     ["Tools: Read", "read"],
     ["tols: Read", "read"],
+    ["tools:Read", "read"],
   ])("%j leaves %j", ([frontmatter, tools]) => {
     expect(toolsOf(withKeys(frontmatter))).toBe(tools);
   });
@@ -76,7 +77,6 @@ describe("access", () => {
     ["tools: read\ntools: bash", 5],
     ["tools: read\nTools: bash", 5],
     ["  tools: Read", 4],
-    ["tools:Read", 4],
     ["tools: 7", 4],
     ["isolation: worktre", 4],
     ["maxTurns: lots", 4],
@@ -155,7 +155,7 @@ test("descriptions that are not strict YAML load whole, with the keys after them
   }
 });
 
-test("no description, however mangled, costs a file its tool list", () => {
+test("no description, however mangled, costs a file its tool list", async () => {
   const piece = fc.constantFrom(
     ": ",
     "\n",
@@ -178,7 +178,7 @@ test("no description, however mangled, costs a file its tool list", () => {
     "}",
     "]",
   );
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.array(piece, { maxLength: 8 }),
       fc.constantFrom("", "\ncolor: 'x'", '\nmodel: "y"'),
@@ -191,14 +191,14 @@ test("no description, however mangled, costs a file its tool list", () => {
   );
 });
 
-test("any description survives /create-agent", () => {
+test("any description survives /create-agent", async () => {
   const text = fc.oneof(
     fc.string({ unit: "binary" }),
     fc
       .array(fc.constantFrom("---", "\n", "\r", ": ", "#", '"', "true", "1", " ", "\u2028", "tools: bash"))
       .map((parts) => parts.join("")),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(
       text.filter((value) => value.trim() !== ""),
       (description) => {

@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { call, failWith, never } from "../support/model.ts";
 import { createWorld, until } from "../support/world.ts";
 import { median } from "./figures.ts";
@@ -42,7 +42,7 @@ const mode = fc.constantFrom(
   "esc",
   "reload",
 );
-const batches = fc.sample(fc.record({ mode, faults: fc.array(fault, { minLength: BATCH, maxLength: BATCH }) }), {
+const batches = await fc.sample(fc.record({ mode, faults: fc.array(fault, { minLength: BATCH, maxLength: BATCH }) }), {
   seed: Number(values.seed),
   numRuns: Math.ceil(Number(values.jobs) / BATCH),
   unbiased: true,

@@ -1,6 +1,6 @@
 import { PassThrough } from "node:stream";
 import { finished } from "node:stream/promises";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { readJsonLines } from "../../extensions/subagent/backends/lines.ts";
 import { headAndTail, shellWord } from "../../extensions/subagent/common/text.ts";
 import { parseFlags, splitNameAndTask } from "../../extensions/subagent/hosts/pi/commands/run-agent-arguments.ts";
@@ -16,7 +16,7 @@ const anyText = fc.string({
 
 test("JSON lines survive any split into chunks", async () => {
   await fc.assert(
-    fc.asyncProperty(fc.array(anyText), fc.integer({ min: 1, max: 9 }), async (texts, size) => {
+    fc.property(fc.array(anyText), fc.integer({ min: 1, max: 9 }), async (texts, size) => {
       const [stream, seen] = [new PassThrough(), []];
       readJsonLines(stream, ({ text }) => seen.push(text), expect.unreachable);
       const bytes = Buffer.from(texts.map((text) => JSON.stringify({ text })).join("\r\nnoise\n"));
@@ -28,8 +28,8 @@ test("JSON lines survive any split into chunks", async () => {
   );
 });
 
-test("a cut stays within its budget and splits no character", () => {
-  fc.assert(
+test("a cut stays within its budget and splits no character", async () => {
+  await fc.assert(
     fc.property(
       anyText.filter((text) => !text.includes("\ufffd")),
       fc.integer({ min: 3, max: 30 }),
@@ -44,8 +44,8 @@ test("a cut stays within its budget and splits no character", () => {
   );
 });
 
-test("shares fit the budget, and nobody is cut while another gets more", () => {
-  fc.assert(
+test("shares fit the budget, and nobody is cut while another gets more", async () => {
+  await fc.assert(
     fc.property(fc.array(fc.nat(1000)), fc.nat(3000), (needs, budget) => {
       const shares = fairShares(needs, budget);
       const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
@@ -58,13 +58,13 @@ test("shares fit the budget, and nobody is cut while another gets more", () => {
 });
 
 test("a real shell reads any quoted word back unchanged", async ({ world }) => {
-  const words = fc.sample(anyText, SEEDED).map((word) => word.replaceAll("\0", ""));
+  const words = (await fc.sample(anyText, SEEDED)).map((word) => word.replaceAll("\0", ""));
   const { stdout } = await world.spawn("sh", [], { input: `printf '%s\\0' ${words.map(shellWord).join(" ")}` });
   expect(stdout.split("\0").slice(0, -1)).toEqual(words);
 });
 
-test("/run-agent keeps any task exactly as typed", () => {
-  fc.assert(
+test("/run-agent keeps any task exactly as typed", async () => {
+  await fc.assert(
     fc.property(
       anyText.filter((task) => /^\S/.test(task)),
       fc.constantFrom("scout", "Comment Sicko", '"Comment Sicko"'),

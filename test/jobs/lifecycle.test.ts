@@ -1,5 +1,5 @@
 import { setImmediate as settle } from "node:timers/promises";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { STOPPED } from "../../extensions/subagent/backends/failures.ts";
 import { DEFAULTS } from "../../extensions/subagent/common/settings.ts";
 import { Jobs } from "../../extensions/subagent/jobs/jobs.ts";
@@ -17,7 +17,7 @@ const SPEC = {
   timeoutSeconds: 1,
 };
 
-test("whatever the order of events, an ending is final and is told once", () => {
+test("whatever the order of events, an ending is final and is told once", async () => {
   const events = [
     { type: "start" },
     { type: "ask", question: "?" },
@@ -27,7 +27,7 @@ test("whatever the order of events, an ending is final and is told once", () => 
     { type: "finish", failure: FAILED },
     { type: "tell" },
   ];
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(fc.constantFrom(...events), { maxLength: 20 }), (sequence) => {
       let life = { phase: "queued" };
       for (const event of sequence) {
@@ -60,7 +60,7 @@ test("over random orders of finish, ask, wait, stop and reload, each result is d
     "settle",
   ];
   await fc.assert(
-    fc.asyncProperty(
+    fc.property(
       fc.array(fc.tuple(fc.constantFrom(...actions), fc.nat(3)), { maxLength: 30, size: "max" }),
       async (script) => {
         const jobs = new Jobs(world.agentDir);

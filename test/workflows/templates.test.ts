@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { fitConversation } from "../../extensions/subagent/workflows/background.ts";
 import { arrayAt, fillTemplate } from "../../extensions/subagent/workflows/templates.ts";
 import { expect, SEEDED, test } from "../support/test.ts";
@@ -8,8 +8,8 @@ const value = fc.oneof(
   fc.constantFrom("$&", "$1", "{previous}", "{task}", "{outputs.a}", "{item}"),
 );
 
-test("values go in as they are, in one pass, and other braces stay", () => {
-  fc.assert(
+test("values go in as they are, in one pass, and other braces stay", async () => {
+  await fc.assert(
     fc.property(value, value, value, value, (task, previous, a, field) => {
       const values = {
         task,
@@ -33,13 +33,13 @@ test("values go in as they are, in one pass, and other braces stay", () => {
   ).toThrow("has no constructor");
 });
 
-test("an array is found bare, in a fence and amid prose", () => {
+test("an array is found bare, in a fence and amid prose", async () => {
   const wrappers = [
     (json) => json,
     (json) => `See [1].\n\`\`\`json\n${json}\n\`\`\`\nDone {ok}.`,
     (json) => `It's "here" [see below], in {braces: ${json} and [2] more.`,
   ];
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.array(fc.jsonValue({ maxDepth: 2 })),
       fc.constantFrom(...wrappers),
@@ -60,8 +60,8 @@ test("a part of cut-off or differently shaped JSON is not taken for the answer",
     expect(arrayAt(answer, "/")).toBeUndefined();
 });
 
-test("a conversation is cut to fit, and keeps its opening and its end", () => {
-  fc.assert(
+test("a conversation is cut to fit, and keeps its opening and its end", async () => {
+  await fc.assert(
     fc.property(fc.array(fc.nat(3000), { minLength: 2, maxLength: 40 }), (sizes) => {
       const fitted = fitConversation(
         sizes.map((size, index) => `<${index}>${"é".repeat(size)}`),

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { initTheme } from "@earendil-works/pi-coding-agent";
 import { visibleWidth } from "@earendil-works/pi-tui";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { jobLines } from "../../../extensions/subagent/hosts/pi/views/job-lines.ts";
 import { expect, SEEDED, test } from "../../support/test.ts";
 
@@ -29,7 +29,7 @@ test("a running job shows its model, tool, time, silence, tokens and cost", () =
   ]);
 });
 
-test("lines fit their width in cells, hold no control codes, and are capped in height", () => {
+test("lines fit their width in cells, hold no control codes, and are capped in height", async () => {
   const pieces = [
     "/a/very/long/path/".repeat(5),
     "\t",
@@ -58,7 +58,7 @@ test("lines fit their width in cells, hold no control codes, and are capped in h
     remarks: fc.array(text, { maxLength: 2 }),
     calls: fc.array(text, { maxLength: 2 }),
   });
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.array(job, { minLength: 1, maxLength: 12 }),
       fc.constantFrom(5, 40, 120),

@@ -13,6 +13,8 @@ export interface Lease {
   ready: Promise<unknown>;
   fingerprint: string;
   jobs: number;
+  /** It has been idle, and so may have died unnoticed. */
+  wasSpare?: boolean;
 }
 
 /** Idle pi children, each with an empty conversation. There are none until somebody delegates. */
@@ -77,6 +79,7 @@ export class PiPool {
   }
 
   private keep(lease: Lease, seconds: number): void {
+    lease.wasSpare = true;
     this.spares.set(lease, setTimeout(() => this.end(lease), seconds * 1000).unref());
     this.trim();
   }

@@ -25,7 +25,8 @@ export async function runOnPi(pool: PiPool, request: RunRequest, channel: RunCha
   const lease = pool.take(request);
   if (!lease) return notInstalled(PI, request.settings.command);
   const { connection } = lease;
-  const result = Promise.withResolvers<Ending>();
+  /** Undefined asks for another child. */
+  const result = Promise.withResolvers<Ending | undefined>();
   const fail = (error: unknown): void => result.resolve(reported(PI, messageOf(error)));
   const stop = (): void => result.resolve(STOPPED);
   const startup = setTimeout(
@@ -58,22 +59,20 @@ export async function runOnPi(pool: PiPool, request: RunRequest, channel: RunCha
     },
   });
 
-  const begin = async (): Promise<"spare died" | undefined> => {
+  const begin = async (): Promise<void> => {
     await lease.ready;
-    if (state === "over") return undefined;
-    if (!connection.alive && lease.jobs > 0) return "spare died";
+    if (state === "over") return;
+    if (!connection.alive && lease.wasSpare) return result.resolve(undefined);
     connection.listener = listener;
-    connection.onBroken = result.resolve;
+    connection.onBroken = (failure) => result.resolve(state === "starting" && lease.wasSpare ? undefined : failure);
     const historyFile = join(request.folder, "session.jsonl");
     if (request.resume) await loadHistory(connection, request.resume.id, historyFile, request.folder);
     channel.emit({ type: "conversation", conversation: { id: historyFile } });
     await connection.command(RUN_COMMAND, JSON.stringify(assignmentOf(request, channel, historyFile)));
-    return undefined;
   };
-  const retry = Promise.withResolvers<undefined>();
-  begin().then((problem) => problem && retry.resolve(undefined), fail);
+  begin().catch(fail);
 
-  const ending = await Promise.race([result.promise, retry.promise]);
+  const ending = await result.promise;
   clearTimeout(startup);
   channel.signal.removeEventListener("abort", stop);
   // An abort lets pi end its own tools, and report what the unfinished reply held and cost.
@@ -83,7 +82,7 @@ export async function runOnPi(pool: PiPool, request: RunRequest, channel: RunCha
   connection.onBroken = undefined;
   const ended = pool.release(lease, ending?.outcome === "success" && reusable ? "clean" : "used", request.spareSeconds);
   if (ending?.outcome !== "success") await ended;
-  return ending ?? runOnPi(pool, request, channel);
+  return ending ?? (channel.signal.aborted ? STOPPED : runOnPi(pool, request, channel));
 }
 
 function assignmentOf(request: RunRequest, channel: RunChannel, historyFile: string): Assignment {

@@ -47,8 +47,11 @@ export async function limitTools(pi: ExtensionAPI, ctx: ExtensionContext, assign
   await connectServers(pi, assignment, named, note);
   activate();
   // Tools that register late switch themselves on, and MCP tools stay callable while switched off.
-  pi.on("before_agent_start", activate);
-  pi.on("turn_start", activate);
+  pi.on("before_agent_start", ({ systemPromptOptions: prompt }) => {
+    activate();
+    // pi's MCP extension runs after this and switches `codemode` on. A list that differs from the live one is final.
+    if (access.tools) prompt.selectedTools = [...pi.getActiveTools(), "no such tool"];
+  });
   pi.on("turn_end", activate);
   pi.on("tool_call", ({ toolName }) => {
     const tool = pi.getAllTools().find(({ name }) => name === toolName);
