@@ -11,18 +11,18 @@ describe.each(Object.keys(CLIS))("%s", (name) => {
     model,
   }) => {
     const choice = install(world, name);
-    world.settings({
-      ...JSON.parse(
-        world.exists(join(world.agentDir, "deputy.json")) ? world.read(join(world.agentDir, "deputy.json")) : "{}",
-      ),
-      spareSeconds: 0,
-    });
+    const settings = join(world.agentDir, "deputy.json");
+    world.settings({ ...(world.exists(settings) && JSON.parse(world.read(settings))), spareSeconds: 0 });
     world.agent("editor", "", "Mind the gap.");
     world.write("sub/marker", "");
     const task = `/--first "task" $(touch expanded) é`;
     model.on(
       task,
-      write(join(world.cwd, "sub/made")),
+      // A CLI that is held to the start-up deadline must speak before the model does, or a slow model would fail it.
+      async () => {
+        if (!/opencode|grok/.test(name)) await until(() => world.records()[0]?.conversation);
+        return write(join(world.cwd, "sub/made"));
+      },
       shell("pwd > where; echo $PI_DEPUTY_CHILD > marked"),
       "The answer.",
     );
@@ -44,7 +44,7 @@ describe.each(Object.keys(CLIS))("%s", (name) => {
     const [request] = model.children();
     expect(request.all).toContain("Mind the gap.");
     const delegating = request.tools.filter((tool) =>
-      /^(task|agent|subagent|spawn_\w*agent|invoke_agent|multi_agent\w*)$/i.test(tool ?? ""),
+      /^(task|agent|subagent|spawn_\w*agent|invoke_agent|multi_agent\w*|workflow)$/i.test(tool ?? ""),
     );
     // command-code keeps its tool, and has its calls blocked.
     expect(delegating).toEqual(name === "command-code" ? ["agent"] : []);

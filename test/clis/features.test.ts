@@ -83,7 +83,7 @@ test("a usage limit on one real codex account moves the job to the next", async 
   expect(model.requests.at(-1).last).toMatch(/cut off by a usage limit[\s\S]*touch begun/);
 });
 
-test.for(["opencode v1", "claude"])(
+test.for(["opencode v1", "grok", "claude"])(
   "%s reports a usage limit instead of waiting it out",
   async (name, { world, model }) => {
     const choice = install(world, name);
@@ -241,4 +241,16 @@ test("command-code cannot hand its task to an agent of its own", async ({ world,
   );
   const { stdout } = await world.deputy(["run", "--agent", "worker", "--model", choice, "--prompt", "pass it on"]);
   expect(JSON.parse(stdout).result).toContain("A subagent may not use this tool.");
+});
+
+test.for([
+  ["command-code", "low"],
+  ["opencode v2", "xhigh"],
+])("%s runs without an effort that its model lacks, and says so", async ([name, effort], { world }) => {
+  const flags = ["--model", install(world, name), "--effort", effort];
+  const { stdout } = await world.deputy(["run", "--agent", "scout", "--prompt", "go", ...flags]);
+  expect(JSON.parse(stdout)).toMatchObject({
+    result: "ok",
+    notes: expect.arrayContaining([expect.stringContaining(`no effort "${effort}"`)]),
+  });
 });

@@ -18,6 +18,8 @@ const ALLOW: PermissionOptionKind[] = ["allow_always", "allow_once"];
 /** Never "always", which the agent might keep for the user's own sessions, or apply to more than was asked. */
 const ALLOW_THIS: PermissionOptionKind[] = ["allow_once"];
 const REFUSE_THIS: PermissionOptionKind[] = ["reject_once"];
+/** Gemini CLI announces a change of mode as if the model had said it. */
+const MODE_NOTICE = /^\[MODE_UPDATE\] \w+$/;
 const Plan = Type.Object({ plan: Type.String() });
 const Questions = Type.Object({ questions: Type.Array(Type.Object({ prompt: Type.String() })) });
 
@@ -52,6 +54,7 @@ export class AcpClient {
     const { emit } = this.channel;
     if (!this.isLive) return;
     if (update.sessionUpdate === "agent_message_chunk" && update.content.type === "text") {
+      if (MODE_NOTICE.test(update.content.text)) return;
       this.sinceLastTool += update.content.text;
       emit({ type: "text", delta: update.content.text });
     } else if (update.sessionUpdate === "tool_call") {

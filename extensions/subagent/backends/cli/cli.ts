@@ -26,6 +26,7 @@ export interface Invocation {
   args: string[];
   stdin: string;
   env?: Environment;
+  note?: string;
 }
 
 /** A coding CLI that runs one prompt and prints JSON lines. The driver does everything else. */
@@ -35,6 +36,10 @@ export interface Cli extends BackendFacts {
   takesParentServer?: boolean;
   /** Whether two that start together can trip over each other. */
   startsAlone?: boolean;
+  /** For a CLI that waits out a usage limit in silence: finds the provider's words in a line of its stderr. */
+  loggedError?: RegExp;
+  /** Matches the failure with which it turns down an effort that the model lacks, before it has done anything. */
+  refusedEffort?: RegExp;
   invoke(setting: Setting): Invocation | Promise<Invocation>;
   read(run: Reading): Reader;
 }
@@ -43,7 +48,6 @@ export interface Reader {
   onRecord: Rule;
   /** For a CLI that has no final event, or that reports failure only as it exits. */
   onExit?(exit: Exit): void;
-  onStderr?(text: string): void;
 }
 
 /** Absent values leave their flag out. */

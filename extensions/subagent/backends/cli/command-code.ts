@@ -33,6 +33,7 @@ export const commandCode: Cli = {
   finds: ["AGENTS.md", ".agents/skills"],
   programs: () => [["command-code"]],
   greets: true,
+  refusedEffort: /no adjustable reasoning effort|Unknown effort/i,
 
   invoke: ({ request, scratch }) => ({
     args: [

@@ -28,12 +28,15 @@ export const grok: Cli = {
   login: "run `grok login`",
   finds: ["AGENTS.md"],
   programs: () => [["grok"]],
-  greets: true,
+  greets: false,
+  loggedError: / ERROR .*API error .*error_message=(.*?)(?: body_preview=|$)/,
 
   invoke({ request, scratch }) {
     const inArgument = fitsInArgument(request.instructions);
     const args = [
       ...["--output-format", "streaming-messages-json", "--verbatim", "--no-subagents", "--no-plan"],
+      // `--no-subagents` alone leaves the model its tools for that.
+      ...["--disallowed-tools", "Agent,workflow,ask_user_question"],
       ...["--permission-mode", "bypassPermissions", ...LIMITS[request.access.permission]],
       ...option(
         "--prompt-file",
@@ -48,7 +51,7 @@ export const grok: Cli = {
       ...option("--max-turns", request.maxTurns),
       ...option("--resume", request.resume?.id),
     ];
-    return { args, stdin: "" };
+    return { args, stdin: "", env: { RUST_LOG: process.env.RUST_LOG ?? "error" } };
   },
 
   read: (run) => readClaudeStream(grok, run),

@@ -32,6 +32,8 @@ export const opencode: Cli = {
   takesParentServer: true,
   // Runs that start together lock each other out of its one database.
   startsAlone: true,
+  refusedEffort: /^Variant unavailable/,
+  loggedError: /message="stream error" .* small=false .*error\.error="(.*)"/,
 
   async invoke({ request, parent, version }) {
     const { model, thinking, settings } = request;
@@ -56,11 +58,17 @@ export const opencode: Cli = {
     const args = [
       ...["run", "--format", "json", "--auto", "--agent", "deputy", "--title", "subagent"],
       ...(isV1
-        ? [...option("--model", model), ...option("--variant", thinking)]
+        ? ["--print-logs", "--log-level", "ERROR", ...option("--model", model), ...option("--variant", thinking)]
         : ["--standalone", ...option("--model", model && thinking ? `${model}#${thinking}` : model)]),
       ...option("--session", request.resume?.id),
     ];
-    return { args, stdin: promptWithInstructions(request), env: { OPENCODE_CONFIG_CONTENT: JSON.stringify(config) } };
+    return {
+      args,
+      stdin: promptWithInstructions(request),
+      env: { OPENCODE_CONFIG_CONTENT: JSON.stringify(config) },
+      note:
+        !isV1 && thinking && !model ? "OpenCode 2 takes an effort only with a model, and none is named." : undefined,
+    };
   },
 
   read(run) {
