@@ -6,11 +6,15 @@ import { WARM_COMMAND } from "./protocol.ts";
 
 /** Bounds what an extension's leak can add up to in one process. */
 const MAX_JOBS_PER_CHILD = 25;
+/** A new session costs a child more CPU than the parent needs to pass the answer on, so the parent goes first. */
+const RENEWAL_DELAY_MS = 100;
 
 export interface Lease {
   connection: PiConnection;
   /** Settles when the child has done what it was asked while idle. Never rejects. */
   ready: Promise<unknown>;
+  /** Starts at once what the child has yet to do while idle. */
+  hurry?(): void;
   fingerprint: string;
   jobs: number;
   /** It has been idle, and so may have died unnoticed. */
@@ -32,6 +36,7 @@ export class PiPool {
     const print = fingerprint(launch, setup.parent.agentDir);
     const lease = this.matching(print)[0] ?? this.start(launch, print);
     this.forget(lease);
+    lease.hurry?.();
     this.busy++;
     this.trim();
     return lease;
@@ -65,6 +70,10 @@ export class PiPool {
   }
 
   private async renew(lease: Lease): Promise<void> {
+    await new Promise<void>((resolve) => {
+      lease.hurry = resolve;
+      setTimeout(resolve, RENEWAL_DELAY_MS).unref();
+    });
     const reply = await lease.connection.request("new_session").catch(() => undefined);
     // An extension may veto the new session, and the old conversation must reach no other job.
     if (JSON.stringify(reply) !== '{"cancelled":false}') void this.end(lease);
