@@ -18,10 +18,6 @@ export class Dialogs {
     this.closed = closed;
   }
 
-  get isOpen(): boolean {
-    return this.queue.pending > 0;
-  }
-
   select(title: string, options: string[], signal?: AbortSignal): Promise<string | undefined> {
     return this.inTurn(signal, (either) => this.ui.select(title, options, { signal: either }));
   }

@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import type { ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { isKeyRelease, matchesKey } from "@earendil-works/pi-tui";
 import { type Catalog, findAgent, loadCatalog } from "../../../agents/catalog.ts";
 import { Refusal } from "../../../common/errors.ts";
 import { oneLine, paragraphs } from "../../../common/text.ts";
@@ -17,6 +16,7 @@ import { jobsMessage } from "../results.ts";
 import type { Session } from "../session.ts";
 import { jobLines } from "../views/job-lines.ts";
 import { setLines } from "../views/widget.ts";
+import { onEscape } from "./escape.ts";
 import { printToStdout, say } from "./output.ts";
 import { parseFlags, splitNameAndTask } from "./run-agent-arguments.ts";
 import { announceDone } from "./templates.ts";
@@ -116,12 +116,7 @@ async function run(
   if (!job) return;
   if (background) return say(ctx, `${job.record.spec.label} runs in the background as ${job.id}. /jobs shows it.`);
   const cancel = new AbortController();
-  const stopListening = ui.onTerminalInput((data) => {
-    if (!matchesKey(data, "escape") || isKeyRelease(data) || session.dialogs.isOpen || session.ended.aborted)
-      return undefined;
-    cancel.abort();
-    return { consume: true };
-  });
+  const stopListening = mode === "tui" ? onEscape(ctx, () => cancel.abort()) : undefined;
   const hint = mode === "tui" ? "esc to cancel" : `/jobs stop ${job.id} to cancel`;
   while (!session.ended.aborted) {
     await awaitRun(session, started, cancel.signal, (views) =>
@@ -136,7 +131,7 @@ async function run(
   }
   // The job goes on, and its own conversation gets the result when it is next open.
   if (session.ended.aborted) return;
-  stopListening();
+  stopListening?.();
   ui.setWidget(job.id, undefined);
   const { text, answers } = await savedReport([job]);
   const lead = `The user ran the subagent ${job.record.spec.agent} with the task: ${job.record.task}`;

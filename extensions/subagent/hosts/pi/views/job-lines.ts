@@ -33,6 +33,7 @@ const MARKS: Record<string, [string, Colour]> = {
 const QUIET_MS = 30_000;
 const COLLAPSED_JOBS = 8;
 const EXPANDED_LINES = 600;
+const PREVIEW_LENGTH = 2000;
 
 export function duration(ms: number): string {
   const seconds = Math.floor(ms / 1000);
@@ -88,19 +89,26 @@ function remarkLines({ remarks }: JobView, width: number, theme: Theme): string[
 }
 
 function briefBody(view: JobView, width: number, theme: Theme, height: number): string[] {
-  const said = printable(view.text.slice(0, 2000))
-    .split("\n")
-    .filter((line) => line.trim());
   if (view.status === "queued" || view.status === "running") {
-    return [theme.fg("muted", view.activity ? `→ ${oneLine(view.activity)}` : (said.at(-1) ?? oneLine(view.task)))];
+    const lastSaid = view.text.trimEnd().split("\n").at(-1);
+    return [theme.fg("muted", view.activity ? `→ ${oneLine(view.activity)}` : oneLine(lastSaid || view.task))];
   }
-  const answer = view.status === "success" ? said.slice(0, height).map((line) => theme.fg("toolOutput", line)) : [];
-  return [...answer, ...capped(remarkLines(view, width, theme), height + 1, theme)];
+  const opening = view.status === "success" ? view.text.slice(0, PREVIEW_LENGTH) : "";
+  const answer = markdownLines(opening, width).filter((line) => printable(line).trim());
+  const isCut = answer.length > height + 1 || (opening && opening !== view.text);
+  return [
+    ...(isCut ? [...answer.slice(0, height), theme.fg("dim", "…")] : answer),
+    ...capped(remarkLines(view, width, theme), height + 1, theme),
+  ];
+}
+
+function markdownLines(text: string, width: number): readonly string[] {
+  return new Markdown(printable(text), 0, 0, getMarkdownTheme()).render(width);
 }
 
 function fullBody(view: JobView, width: number, theme: Theme, height: number): string[] {
   const earlier = view.callCount - view.calls.length;
-  const answer = new Markdown(printable(view.text), 0, 0, getMarkdownTheme()).render(width);
+  const answer = markdownLines(view.text, width);
   const lines = [
     ...capped(wrap(`${view.id}: ${view.task}`, width), 3, theme).map((line) => theme.fg("dim", line)),
     ...remarkLines(view, width, theme),
