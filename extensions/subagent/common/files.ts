@@ -10,16 +10,39 @@ import { LIMITS, MIB } from "./limits.ts";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
+function checkSize(bytes: number, maxBytes: number): void {
+  if (bytes > maxBytes) throw new Error(`it is over the limit of ${maxBytes / MIB} MiB. Shorten it`);
+}
+
+function unreadable(name: string, error: unknown): Refusal {
+  const isEncoding = hasCode(error, "ERR_ENCODING_INVALID_ENCODED_DATA");
+  const cause = isEncoding ? "it is not UTF-8 text. Save it as UTF-8" : messageOf(error);
+  return new Refusal("invalid", `Cannot read ${name}: ${cause}.`);
+}
+
 /** Reads a file that a person wrote. */
-export function readText(path: string, maxBytes: number = LIMITS.agentFileBytes): string {
+export function readText(path: string): string {
   try {
-    if (statSync(path).size > maxBytes) throw new Error(`it is over the limit of ${maxBytes / MIB} MiB. Shorten it`);
+    checkSize(statSync(path).size, LIMITS.agentFileBytes);
     return utf8.decode(readFileSync(path));
   } catch (error) {
-    const cause = hasCode(error, "ERR_ENCODING_INVALID_ENCODED_DATA")
-      ? "it is not UTF-8 text. Save it as UTF-8"
-      : messageOf(error);
-    throw new Refusal("invalid", `Cannot read ${path}: ${cause}.`);
+    throw unreadable(path, error);
+  }
+}
+
+/** The same for a pipe, which tells no size and may never end. */
+export async function readStreamedText(stream: AsyncIterable<Buffer>, name: string, maxBytes: number): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  try {
+    for await (const chunk of stream) {
+      bytes += chunk.length;
+      checkSize(bytes, maxBytes);
+      chunks.push(chunk);
+    }
+    return utf8.decode(Buffer.concat(chunks));
+  } catch (error) {
+    throw unreadable(name, error);
   }
 }
 

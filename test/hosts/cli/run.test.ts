@@ -142,3 +142,11 @@ test("setup for Cursor keeps what is there, can be repeated, and has a dry run",
   });
   expect(world.read(file)).toBe("{ // mine\n}");
 });
+
+test("a prompt that is not UTF-8, or that never ends, is refused", async ({ world, model }) => {
+  const refusal = async (args, input = "") =>
+    JSON.parse((await world.deputy(["run", "--agent", "scout", ...args], { input })).stdout).error;
+  expect(await refusal([], Buffer.from("café", "latin1"))).toContain("not UTF-8");
+  expect(await refusal(["--prompt-file", "/dev/zero"])).toContain("over the limit of 16 MiB");
+  expect(model.requests).toEqual([]);
+});

@@ -1,10 +1,11 @@
+import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
 import { Type } from "@sinclair/typebox";
 import type { ConsentSource } from "../../agents/consent.ts";
 import { STOPPED } from "../../backends/failures.ts";
 import { NO_USAGE } from "../../backends/usage.ts";
 import { isRefusal, messageOf } from "../../common/errors.ts";
-import { readText } from "../../common/files.ts";
+import { readStreamedText } from "../../common/files.ts";
 import { LIMITS } from "../../common/limits.ts";
 import { oneOf } from "../../common/schema.ts";
 import { oneLine } from "../../common/text.ts";
@@ -118,18 +119,10 @@ async function runAgent(args: string[]): Promise<Output> {
 
 async function promptOf(text: string | undefined, file: string | undefined): Promise<string> {
   if (text !== undefined && file !== undefined) throw new UsageError("Give --prompt or --prompt-file, not both.");
-  if (file !== undefined && file !== "-") return readText(file, LIMITS.taskBytes);
+  if (file !== undefined && file !== "-") return readStreamedText(createReadStream(file), file, LIMITS.taskBytes);
   if (text !== undefined) return text;
   if (process.stdin.isTTY) throw new UsageError("Give the task with --prompt, --prompt-file, or on stdin.");
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
-    chunks.push(chunk);
-    size += chunk.length;
-    // Enough for the task's own check to refuse it, however endless the input.
-    if (size > LIMITS.taskBytes + 3) break;
-  }
-  return new TextDecoder().decode(Buffer.concat(chunks));
+  return readStreamedText(process.stdin, "the prompt on stdin", LIMITS.taskBytes);
 }
 
 async function reportingProgress(job: Job, done: Promise<unknown>): Promise<void> {
