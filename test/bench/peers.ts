@@ -17,7 +17,6 @@ async function open(world) {
 
 async function measure({ calls }, world, model, note) {
   const first = await open(world);
-  note("startUp", first.startUp);
   note("idleMemory", megabytes(world.processes()));
   if (calls.single) {
     note("first", await overhead(first.pi, model, calls.single));
@@ -32,8 +31,7 @@ async function measure({ calls }, world, model, note) {
     ["chain", { sequential: true, jobs: 3 }],
     ["parallel", { writeMs: 3000, jobs: 4 }],
   ]) {
-    const { pi, startUp } = await open(world);
-    note("startUp", startUp);
+    const { pi } = await open(world);
     if (calls[shape]) {
       note(shape, await overhead(pi, model, calls[shape], options));
       note(`${shape}Later`, await delay(PAUSE_MS).then(() => overhead(pi, model, calls[shape], options)));
@@ -53,6 +51,23 @@ async function requestBytes(world, model) {
   await pi.prompt("PARENT: hello");
   await pi.quit();
   return model.marks.requestBytes;
+}
+
+/** A start-up varies by more than the contenders differ, so each is set against the bare start just before it. */
+async function measureStartUps(entries, times) {
+  const timeOf = async ({ world }) => {
+    const { pi, startUp } = await open(world);
+    await pi.quit();
+    return startUp;
+  };
+  const [bare, ...others] = entries;
+  for (const { samples } of entries) samples.startUp = [];
+  for (let pass = 0; pass < times; pass++) {
+    for (const other of others) {
+      bare.samples.startUp.push(await timeOf(bare));
+      other.samples.startUp.push((await timeOf(other)) / bare.samples.startUp.at(-1));
+    }
+  }
 }
 
 export async function comparePeers(model, rounds) {
@@ -75,6 +90,7 @@ export async function comparePeers(model, rounds) {
         );
       }
     }
+    await measureStartUps(entries, rounds * 8);
     const bare = (name) => median(entries[0].samples[name]);
     const row = (title, name, show = (value) => `${Math.round(value)} ms`) => [
       title,
@@ -86,7 +102,7 @@ export async function comparePeers(model, rounds) {
         row(
           `Start-up, against bare pi (${Math.round(bare("startUp"))} ms)`,
           "startUp",
-          (value) => `${(value / bare("startUp")).toFixed(2)}×`,
+          (value) => `${value.toFixed(2)}×`,
         ),
         row("Bytes added to every request", "bytes", (value) => value - bare("bytes")),
         row("One delegation, the first in a pi", "first"),

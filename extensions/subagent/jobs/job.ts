@@ -143,7 +143,9 @@ export class Job {
         break;
       case "conversation":
         record.conversation = event.conversation;
-        break;
+        // At once: a job that is lost without it cannot be continued.
+        this.save();
+        return;
       case "note":
         this.note(event.text);
         break;

@@ -194,7 +194,7 @@ test("quitting stops jobs resumably; after SIGKILL they read lost, with their pa
   expect((await recovered.notices()).map(({ content }) => content).slice(1)).toEqual([
     expect.stringMatching(/· lost ·[\s\S]*partial of crash on me/),
   ]);
-  await recovered.job("message", id, "carry on");
+  expect((await recovered.job("message", id, "carry on")).text).toContain("continues it");
   await noticed(recovered, 3);
   expect(model.children("carry on")[0].all).toContain("partial of crash on me");
   await recovered.quit();

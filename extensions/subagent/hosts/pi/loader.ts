@@ -6,6 +6,8 @@ import type { Session } from "./session.ts";
 
 /** A session that holds an entry of this type has started jobs, and may be owed their results. */
 export const HAS_JOBS = "deputy-jobs";
+/** The type of the messages that carry results. */
+export const RESULT_MESSAGE = "deputy-result";
 
 /** What outlives `/new`, `/fork` and `/reload`. It never holds a `pi` or `ctx` past the end of its session. */
 export interface ProcessState {
@@ -22,16 +24,38 @@ holder[KEY] ??= { sessions: new Map() };
 export const processState: ProcessState = holder[KEY];
 
 type Features = typeof import("./features.ts");
-type EarlyStart = typeof import("./early-start.ts");
+type Views = typeof import("./views/results.ts");
 
-/** pi's loader hands out half-built modules to imports that overlap, so each of these waits for the one before. */
-let earlyStart: Promise<EarlyStart> | undefined;
-let features: Promise<Features> | undefined;
+let lastImport: Promise<unknown> = Promise.resolve();
+
+/** pi's loader hands out half-built modules to imports that overlap, so each waits for the one before. */
+function onFirstUse<Module>(load: () => Promise<Module>): () => Promise<Module> {
+  let loading: Promise<Module> | undefined;
+  return () => {
+    if (!loading) lastImport = loading = lastImport.then(load, load);
+    return loading;
+  };
+}
+
+const earlyStart = onFirstUse(() => import("./early-start.ts"));
+const features = onFirstUse(() => import("./features.ts"));
+const bridge = onFirstUse(() => import("./bridge/requests.ts"));
+let loadedViews: Views | undefined;
+
+/** A renderer cannot wait, so this uses the `require` that pi's loader gives to every module. */
+export function views(): Views {
+  loadedViews ??= require("./views/results.ts") as Views;
+  return loadedViews;
+}
 
 /** Keeps everything but registrations out of start-up: the rest loads when it is first needed. */
 export class Loader {
   /** Set while the session lasts, for callbacks that pi gives no context. */
   context: ExtensionContext | undefined;
+  /** The least that is needed to start a child. */
+  readonly earlyStart = earlyStart;
+  /** Enough to answer a ping. */
+  readonly bridge = bridge;
   private readonly pi: ExtensionAPI;
   private session: Session | undefined;
 
@@ -55,19 +79,8 @@ export class Loader {
     });
   }
 
-  /** The least that is needed to start a child. */
-  earlyStart(): Promise<EarlyStart> {
-    earlyStart ??= import("./early-start.ts");
-    return earlyStart;
-  }
-
-  features(): Promise<Features> {
-    features ??= this.earlyStart().then(() => import("./features.ts"));
-    return features;
-  }
-
   async load(): Promise<Features & { session: Session }> {
-    const loaded = await this.features();
+    const loaded = await features();
     if (!this.context) throw new Error("No pi session is open. Try again once one has started.");
     this.session ??= new loaded.Session(this.pi, this.context);
     return { ...loaded, session: this.session };

@@ -5,9 +5,10 @@ import type { Job } from "../../jobs/job.ts";
 import { failureOf, statusOf } from "../../jobs/lifecycle.ts";
 import { modelOf } from "../../jobs/record.ts";
 import { remarks, savedReport } from "../../jobs/report.ts";
+import { RESULT_MESSAGE } from "./loader.ts";
 import type { Session } from "./session.ts";
 import type { JobView } from "./views/job-lines.ts";
-import { type Details, RESULT_MESSAGE } from "./views/results.ts";
+import type { Details } from "./views/results.ts";
 
 /** Views are redrawn by the clock, so that a child's speed never sets the parent's. */
 export const REDRAW_MS = 250;

@@ -1,13 +1,15 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { withoutBlanks } from "../../common/schema.ts";
-import type { Loader } from "./loader.ts";
+import { type Loader, RESULT_MESSAGE, views } from "./loader.ts";
 import { JobParameters, ListParameters, SubagentParameters } from "./tool-parameters.ts";
-import { callLine, RESULT_MESSAGE, renderJobsMessage, renderToolResult } from "./views/results.ts";
+import type { Details, renderToolResult } from "./views/results.ts";
 
 /** pi checks the result against the tool's schema. */
 function prepareArguments<Parameters>(written: unknown): Parameters {
   return withoutBlanks(written) as Parameters;
 }
+
+const renderResult: typeof renderToolResult = (...result) => views().renderToolResult(...result);
 
 export function registerTools(pi: ExtensionAPI, loader: Loader): void {
   pi.registerTool({
@@ -28,9 +30,9 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): void {
     },
     renderCall: ({ agent, task, tasks, chain, background }, theme) => {
       const what = chain?.length ? `chain of ${chain.length}` : tasks?.length ? `${tasks.length} in parallel` : agent;
-      return callLine(theme, "subagent", what, background ? "in the background" : task);
+      return views().callLine(theme, "subagent", what, background ? "in the background" : task);
     },
-    renderResult: renderToolResult,
+    renderResult,
   });
 
   pi.registerTool({
@@ -44,8 +46,8 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): void {
       const { listAgents, session } = await loader.load();
       return listAgents(session, ctx, parameters);
     },
-    renderCall: ({ agentScope, query }, theme) => callLine(theme, "list_agents", agentScope, query),
-    renderResult: renderToolResult,
+    renderCall: ({ agentScope, query }, theme) => views().callLine(theme, "list_agents", agentScope, query),
+    renderResult,
   });
 
   pi.registerTool({
@@ -60,11 +62,11 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): void {
       return actOnJob(session, ctx, parameters, signal, onUpdate);
     },
     renderCall: ({ action, id, message }, theme) =>
-      callLine(theme, "subagent_job", [action, id].filter(Boolean).join(" "), message),
-    renderResult: renderToolResult,
+      views().callLine(theme, "subagent_job", [action, id].filter(Boolean).join(" "), message),
+    renderResult,
   });
 
-  pi.registerMessageRenderer(RESULT_MESSAGE, renderJobsMessage);
+  pi.registerMessageRenderer<Details>(RESULT_MESSAGE, (...message) => views().renderJobsMessage(...message));
 
   // A model takes seconds to write a task, which is time enough to start the children for it.
   let started = 0;

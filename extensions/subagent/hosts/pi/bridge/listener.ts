@@ -1,47 +1,8 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { Type } from "@sinclair/typebox";
-import { Value } from "@sinclair/typebox/value";
-import { isRefusal, messageOf, Refusal } from "../../../common/errors.ts";
-import { LIMITS } from "../../../common/limits.ts";
-import { checked, oneOf } from "../../../common/schema.ts";
 import type { Loader } from "../loader.ts";
-import { type Availability, CHANNELS, METHODS } from "./client.ts";
-
-const Addressed = Type.Object({ requestId: Type.String() });
-const Request = Type.Object({
-  version: Type.Literal(1),
-  method: oneOf(METHODS),
-  params: Type.Optional(Type.Unknown()),
-});
-
-const AVAILABILITY: Availability = {
-  available: true,
-  methods: [...METHODS],
-  limits: { phases: LIMITS.phases, agents: LIMITS.agentsPerWorkflow, concurrency: LIMITS.concurrency },
-};
+import { CHANNELS } from "./client.ts";
 
 export function registerBridge(pi: ExtensionAPI, loader: Loader): void {
-  async function answer(request: unknown): Promise<unknown> {
-    const { method, params } = checked(Request, request, "The request");
-    if (method === "ping") return AVAILABILITY;
-    // An extension that loads before this one may call from its own `session_start`, and pi waits for that to return.
-    if (!loader.context)
-      throw new Refusal("invalid", `pi-deputy's session has not started. Call once ${CHANNELS.ready} has fired.`);
-    const { serveBridge, session } = await loader.load();
-    return serveBridge(session, method, params ?? {});
-  }
-
-  pi.events.on(CHANNELS.request, async (request) => {
-    if (!Value.Check(Addressed, request)) return;
-    const { requestId } = request;
-    const outcome = await answer(request).then(
-      (data) => ({ success: true, data }),
-      (error) => ({
-        success: false,
-        error: { code: isRefusal(error) ? error.code : "internal", message: messageOf(error) },
-      }),
-    );
-    pi.events.emit(CHANNELS.reply + requestId, { version: 1, requestId, ...outcome });
-  });
-  pi.on("session_start", () => pi.events.emit(CHANNELS.ready, { version: 1, ...AVAILABILITY }));
+  pi.events.on(CHANNELS.request, async (request) => (await loader.bridge()).reply(pi.events, loader, request));
+  pi.on("session_start", () => pi.events.emit(CHANNELS.ready, { version: 1, available: true }));
 }

@@ -3,8 +3,6 @@ import { Box, type Component } from "@earendil-works/pi-tui";
 import { oneLine } from "../../../common/text.ts";
 import { capped, fit, type JobView, jobLines, wrap } from "./job-lines.ts";
 
-export const RESULT_MESSAGE = "deputy-result";
-
 export interface Details {
   jobs?: JobView[];
 }

@@ -1,0 +1,43 @@
+import { Type } from "@sinclair/typebox";
+import { Value } from "@sinclair/typebox/value";
+import { isRefusal, messageOf, Refusal } from "../../../common/errors.ts";
+import { LIMITS } from "../../../common/limits.ts";
+import { checked, oneOf } from "../../../common/schema.ts";
+import type { Loader } from "../loader.ts";
+import { type Availability, CHANNELS, type EventBus, METHODS } from "./client.ts";
+
+const Addressed = Type.Object({ requestId: Type.String() });
+const Request = Type.Object({
+  version: Type.Literal(1),
+  method: oneOf(METHODS),
+  params: Type.Optional(Type.Unknown()),
+});
+
+const AVAILABILITY: Availability = {
+  available: true,
+  methods: [...METHODS],
+  limits: { phases: LIMITS.phases, agents: LIMITS.agentsPerWorkflow, concurrency: LIMITS.concurrency },
+};
+
+async function answer(loader: Loader, request: unknown): Promise<unknown> {
+  const { method, params } = checked(Request, request, "The request");
+  if (method === "ping") return AVAILABILITY;
+  // An extension that loads before this one may call from its own `session_start`, and pi waits for that to return.
+  if (!loader.context)
+    throw new Refusal("invalid", `pi-deputy's session has not started. Call once ${CHANNELS.ready} has fired.`);
+  const { serveBridge, session } = await loader.load();
+  return serveBridge(session, method, params ?? {});
+}
+
+export async function reply(events: EventBus, loader: Loader, request: unknown): Promise<void> {
+  if (!Value.Check(Addressed, request)) return;
+  const { requestId } = request;
+  const outcome = await answer(loader, request).then(
+    (data) => ({ success: true, data }),
+    (error) => ({
+      success: false,
+      error: { code: isRefusal(error) ? error.code : "internal", message: messageOf(error) },
+    }),
+  );
+  events.emit(CHANNELS.reply + requestId, { version: 1, requestId, ...outcome });
+}
