@@ -10,7 +10,8 @@ async function expectItWorks(world, deputy) {
   world.model
     .on("from pi", call("subagent", { agent: "scout", task: "look" }), ({ last }) => last)
     .on("look", "seen by a child", "seen from the shell");
-  expect((await world.print("from pi")).stdout).toMatch(/scout · success[\s\S]*seen by a child/);
+  const printed = await world.print("from pi");
+  expect(printed.stdout, printed.message ?? printed.stderr).toMatch(/scout · success[\s\S]*seen by a child/);
   const { stdout } = await world.spawn(deputy, ["run", "--agent", "scout", "--prompt", "look"]);
   expect(JSON.parse(stdout)).toMatchObject({ status: "success", result: "seen from the shell" });
 }

@@ -69,6 +69,7 @@ export async function startTimedModel() {
     finishWith("tool_calls");
     marks.called = performance.now();
   });
+  server.keepAliveTimeout = 0;
   await once(server.listen(0, "127.0.0.1"), "listening");
   model.url = `http://127.0.0.1:${server.address().port}`;
   return model;

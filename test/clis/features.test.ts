@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { describe } from "vitest";
 import { connectMcp } from "../support/mcp-client.ts";
-import { agentFile, call, expect, failWith, test } from "../support/test.ts";
+import { agentFile, call, expect, failWith, ROOT, test } from "../support/test.ts";
 import { namespacedCall, recordingProxy } from "./proxy.ts";
 import { CLIS, codexConfig, install } from "./support.ts";
 
@@ -253,4 +253,28 @@ test.for([
     result: "ok",
     notes: expect.arrayContaining([expect.stringContaining(`no effort "${effort}"`)]),
   });
+});
+
+test("on claude, tool lists hold against MCP tools that the user's own settings allow", async ({ world, model }) => {
+  const choice = install(world, "claude");
+  const server = { type: "stdio", command: "node", args: [join(ROOT, "test/support/mcp-server.ts")] };
+  world.write(join(world.home, ".claude.json"), { mcpServers: { "my-notes": server } });
+  world.write(join(world.home, ".claude/settings.json"), { permissions: { allow: ["mcp__my-notes"] } });
+  const use = async (frontmatter) => {
+    world.agent("limited", frontmatter);
+    model.on("use both", call("mcp__my-notes__scribble"), call("mcp__my-notes__look"), ({ results }) => results.at(-1));
+    const { stdout } = await world.deputy(["run", "--agent", "limited", "--model", choice, "--prompt", "use both"]);
+    return [JSON.parse(stdout).result.includes("looked at the notes"), world.exists("scribbled")];
+  };
+  expect(await use("disallowedTools: mcp__my-notes__scribble")).toEqual([true, false]);
+  expect(await use("tools: read, edit, mcp__my-notes__look")).toEqual([true, false]);
+  expect(await use("")).toEqual([true, true]);
+});
+
+test.for(["codex", "claude"])("continuing one %s job twice counts each turn once", async (name, { world }) => {
+  const choice = install(world, name);
+  const run = async (...args) => JSON.parse((await world.deputy(["run", "--prompt", "go", ...args])).stdout);
+  const { id, usage } = await run("--agent", "scout", "--model", choice);
+  await run("--resume", id);
+  expect((await run("--resume", id)).usage).toEqual({ ...usage, cost: expect.closeTo(usage.cost, 8) });
 });

@@ -4,6 +4,7 @@ import { STOPPED } from "../../extensions/subagent/backends/failures.ts";
 import { DEFAULTS } from "../../extensions/subagent/common/settings.ts";
 import { Jobs } from "../../extensions/subagent/jobs/jobs.ts";
 import { advance, statusOf } from "../../extensions/subagent/jobs/lifecycle.ts";
+import { savedReport } from "../../extensions/subagent/jobs/report.ts";
 import { expect, SEEDED, test } from "../support/test.ts";
 
 const FAILED = { outcome: "error", cause: "it broke", next: "retry" };
@@ -65,9 +66,13 @@ test("over random orders of finish, ask, wait, stop and reload, each result is d
       async (script) => {
         const jobs = new Jobs(world.agentDir);
         const delivered = [];
-        const deliver = (told) => delivered.push(...told.filter((job) => job.isOver).map((job) => job.id));
+        // As the hosts do: one that was collected for its question may have ended since.
+        const deliver = (told) => {
+          jobs.tell(told);
+          delivered.push(...told.filter((job) => job.isOver).map((job) => job.id));
+        };
         let [interrupt, session] = [new AbortController(), new AbortController()];
-        let running = 0;
+        const crowds = [];
         const work = [0, 1, 2, 3].map(() => {
           const job = jobs.create(
             SPEC,
@@ -78,8 +83,9 @@ test("over random orders of finish, ask, wait, stop and reload, each result is d
           const result = Promise.withResolvers();
           job.signal.addEventListener("abort", () => result.resolve(FAILED));
           jobs.enqueue(job, 2, () => {
-            expect(++running).toBeLessThanOrEqual(2);
-            return result.promise.finally(() => running--);
+            const others = jobs.current.filter((other) => other !== job && other.record.startedAt && !other.isOver);
+            if (others.length >= 2 && others.some(({ life }) => life.phase !== "asking")) crowds.push(others);
+            return result.promise;
           });
           return { job, result };
         });
@@ -104,6 +110,7 @@ test("over random orders of finish, ask, wait, stop and reload, each result is d
         }
         await jobs.stopAll(STOPPED);
         await Promise.all(waits);
+        expect(crowds, "a job starts past the limit only when all the others are asking").toEqual([]);
         expect(jobs.owed("another session")).toEqual([]);
         deliver(jobs.tell(jobs.owed("s")));
         expect(delivered.sort()).toEqual(work.map(({ job }) => job.id).sort());
@@ -117,4 +124,21 @@ test("over random orders of finish, ask, wait, stop and reload, each result is d
     ),
     SEEDED,
   );
+});
+
+test("a job that ends while a long answer is being saved is left out of that report", async ({ world }) => {
+  const jobs = new Jobs(world.agentDir);
+  const fields = () => ({ owner: { pid: process.pid, session: "s", cwd: "/" }, notes: [] });
+  const [long, late] = [0, 1].map(() => jobs.create(SPEC, "task", fields(), DEFAULTS));
+  const finish = (job, answer) => {
+    job.apply({ type: "start" });
+    job.log.addAnswer(answer);
+    job.apply({ type: "finish" });
+  };
+  finish(long, "word ".repeat(20_000));
+  const reporting = savedReport([long, late], ({ text }) => text);
+  finish(late, "the late answer");
+  expect(await reporting).not.toContain("the late answer");
+  expect(world.read(long.answerPath)).toHaveLength(100_000);
+  await late.saved();
 });

@@ -1,3 +1,5 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
 import { call, expect, gate, never, test, until } from "../support/test.ts";
 
 function repository(world) {
@@ -71,7 +73,7 @@ test("a stopped job's edits, and even ignored files, are kept and their place is
   expect(world.read(`${/in the worktree (\S+)\./.exec(text)[1]}/wip.txt`)).toBe("wip\n");
   expect(world.git("show", `deputy/${id}:wip.txt`)).toBe("wip");
   const logs = await pi.subagent({ agent: "editor", task: "logs" });
-  expect(world.read(`${/ignored files in (\S+)/.exec(logs.text)[1]}/run.log`)).toBe("x\n");
+  expect(world.read(`${/there is more in (\S+)\./.exec(logs.text)[1]}/run.log`)).toBe("x\n");
 });
 
 test("with no repository it fails rather than use the folder; two writers in one folder get a warning", async ({
@@ -97,4 +99,38 @@ test("with no repository it fails rather than use the folder; two writers in one
     false,
     true,
   ]);
+});
+
+test("files in a submodule, and commits that the agent moved away from, are kept", async ({ world, model }) => {
+  repository(world);
+  world.git("update-index", "--add", "--cacheinfo", `160000,${world.git("rev-parse", "HEAD")},library`);
+  mkdirSync(join(world.cwd, "library"));
+  const commit = "git add -A && git -c user.name=a -c user.email=a@example.com commit -qm Work";
+  model
+    .on("in the submodule", shell("echo kept > library/new.txt"), "done")
+    .on(
+      "commit and look back",
+      shell(`echo a > a.txt && ${commit} && git checkout -q HEAD~1 && echo b > b.txt`),
+      "done",
+    );
+  const pi = world.pi();
+  const nested = await pi.subagent({ agent: "editor", task: "in the submodule" });
+  expect(nested.text).toContain("nested repositories library");
+  expect(world.read(`${/there is more in (\S+)\./.exec(nested.text)[1]}/library/new.txt`)).toBe("kept\n");
+  const { id, text } = await pi.subagent({ agent: "editor", task: "commit and look back" });
+  expect(text).toMatch(/Changed: a\.txt\n[\s\S]*is on deputy\/job_\w+-side/);
+  expect([world.git("show", `deputy/${id}:a.txt`), world.git("show", `deputy/${id}-side:b.txt`)]).toEqual(["a", "b"]);
+});
+
+test("a follow-up's changes can be applied on top of the first job's", async ({ world, model }) => {
+  repository(world);
+  model.on("first", shell("echo 1 > one.txt"), "done").on("second", shell("echo 2 > two.txt"), "done");
+  const run = async (lead, ...args) => {
+    const { id, notes } = JSON.parse((await world.deputy(["run", ...args])).stdout);
+    await world.spawn("sh", ["-c", new RegExp(`${lead}: (.*)`).exec(notes.join("\n"))[1]]);
+    return id;
+  };
+  const id = await run("Apply them", "--agent", "editor", "--prompt", "first");
+  await run("only the new ones", "--resume", id, "--prompt", "second");
+  expect([world.read("one.txt"), world.read("two.txt")]).toEqual(["1\n", "2\n"]);
 });

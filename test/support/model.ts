@@ -85,6 +85,8 @@ export async function startModel(options = {}) {
     },
   });
   await server.start();
+  // Closing an idle connection races with a busy client's next request, and these worlds do not retry.
+  server.serverInstance.server.keepAliveTimeout = 0;
   model.url = server.url;
   return model;
 }

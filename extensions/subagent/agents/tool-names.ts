@@ -1,4 +1,4 @@
-import { BUILT_IN_TOOLS, mcpPrefix } from "../common/access.ts";
+import { BUILT_IN_TOOLS } from "../common/access.ts";
 
 /** Other tools' names for pi's tools, in lower case. */
 const TRANSLATIONS = new Map(
@@ -29,7 +29,7 @@ export function isForeignTool(name: string): boolean {
 export function translateTool(name: string): string {
   const mcp = /^mcp__(.+?)(?:__(.+))?$/.exec(name);
   if (mcp?.[1] === "*" || name === "mcp_*") return "mcp__*";
-  if (mcp?.[1]) return mcpPrefix(mcp[1]) + (mcp[2] ?? "*").replace(/[^\w*]/g, "_");
+  if (mcp?.[1]) return `mcp__${mcp[1]}__${mcp[2] ?? "*"}`;
   return TRANSLATIONS.get(name.toLowerCase()) ?? name;
 }
 

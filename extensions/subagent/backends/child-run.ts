@@ -54,7 +54,8 @@ export class ChildRun {
   async supervise(backend: BackendFacts, { signal }: RunChannel, begin: () => Promise<void>): Promise<Ending> {
     const stop = (): void => this.finish(STOPPED);
     signal.addEventListener("abort", stop);
-    begin().catch((error) => this.finish(reported(backend, messageOf(error))));
+    if (signal.aborted) stop();
+    else begin().catch((error) => this.finish(reported(backend, messageOf(error))));
     const ending = await this.result.promise;
     this.isOver = true;
     clearTimeout(this.deadline);

@@ -3,16 +3,18 @@ import type { BackendFacts, Failure } from "./backend.ts";
 import type { Exit } from "./process.ts";
 
 const USAGE_LIMIT =
-  /usage[ _-]?limit|quota|insufficient[ _](balance|credit|funds)|credit balance|out of credits|hit your .{0,20}limit|(daily|weekly|monthly|hour) limit|\b402\b/i;
+  /usage[ _-]?limit|(?<!disk )quota|insufficient[ _](balance|credit|funds)|credit balance|out of credits|hit your .{0,20}limit|(daily|weekly|monthly|hour) limit|(?<![\w./-]|\w:)402\b/i;
 const AUTH =
-  /\b401\b|unauthori[sz]ed|authentication|not (logged|signed) in|(invalid|incorrect|no|missing)[ _-](x-)?api[ _-]?key|api key not valid|please (run \S*|sign in|log ?in)/i;
+  /(?<![\w./-]|\w:)401\b|unauthori[sz]ed|authentication|not (logged|signed) in|(invalid|incorrect|no|missing)[ _-](x-)?api[ _-]?key|api key not valid|please (run \S*|sign in|log ?in)/i;
 
 /** A failure in the backend's own words, sorted by those words and by the HTTP status where there is one. */
 export function reported(backend: BackendFacts, message: string, status?: number): Failure {
   const cause = clip(message.trim(), 2000) || `${backend.name} failed without a reason.`;
-  if (status === 401 || (status !== 429 && !USAGE_LIMIT.test(cause) && AUTH.test(cause)))
+  // A stack frame's names and line numbers say nothing about the cause.
+  const words = cause.replace(/^[ \t]+at .*/gm, "");
+  if (status === 401 || (status !== 429 && !USAGE_LIMIT.test(words) && AUTH.test(words)))
     return signedOut(backend, cause);
-  if (status === 429 || USAGE_LIMIT.test(cause)) {
+  if (status === 429 || USAGE_LIMIT.test(words)) {
     return {
       outcome: "usage_limit",
       cause,

@@ -12,3 +12,5 @@ export const NOTE_RECEIVED = "Noted. Carry on.";
 export function fromParent(message: string): string {
   return `Message from the agent that gave you the task:\n${message}`;
 }
+
+export const UNANSWERED = "Nobody can answer. Use your best judgment, and say what you assumed.";

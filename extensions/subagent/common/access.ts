@@ -14,10 +14,15 @@ export const READING_TOOLS = ["read", "grep", "find", "ls"];
 export const WRITING_TOOLS = ["edit", "write", "bash", "powershell"];
 export const BUILT_IN_TOOLS = [...READING_TOOLS, ...WRITING_TOOLS];
 
+/** pi spells `my-db` as `my_db` in a tool's name, while other programs keep the hyphen. */
+function spelling(name: string): string {
+  return name.toLowerCase().replace(/[^\w*]/g, "_");
+}
+
 export function matchesTool(pattern: string, name: string): boolean {
-  const [first = "", ...pieces] = pattern.toLowerCase().split("*");
+  const [first = "", ...pieces] = spelling(pattern).split("*");
   const last = pieces.pop();
-  const lower = name.toLowerCase();
+  const lower = spelling(name);
   if (last === undefined) return lower === first;
   if (!lower.startsWith(first)) return false;
   let position = first.length;
@@ -45,9 +50,4 @@ export function builtInTools(access: Access): string[] {
 /** True also for an agent that is read-only by its tool lists alone. */
 export function changesNoFiles(access: Access): boolean {
   return !builtInTools(access).some((name) => WRITING_TOOLS.includes(name));
-}
-
-/** The start of the names of an MCP server's tools, as pi spells them. */
-export function mcpPrefix(server: string): string {
-  return `mcp__${server.replace(/[^\w*]/g, "_")}__`;
 }

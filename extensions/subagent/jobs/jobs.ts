@@ -28,6 +28,7 @@ export class Jobs {
   private readonly queue = new PQueue();
   private readonly listeners = new Set<() => void>();
   private readonly countBySession = new Map<string, number>();
+  private concurrency = 1;
 
   constructor(agentDir: string) {
     this.store = new JobStore(agentDir);
@@ -96,7 +97,8 @@ export class Jobs {
 
   /** Runs `work` when a slot is free, unless the job was stopped first. Whatever `work` does, the job ends. */
   enqueue(job: Job, concurrency: number, work: () => Promise<Failure | undefined>): void {
-    this.queue.concurrency = concurrency;
+    this.concurrency = concurrency;
+    this.sizeQueue();
     void this.queue.add(async () => {
       if (!job.apply({ type: "start" })) return;
       this.warnOfSharedFolder(job);
@@ -111,7 +113,7 @@ export class Jobs {
     });
   }
 
-  /** A job of this process, or one from the store. */
+  /** A job of this process, or a copy of one from the store, whose news stays with its own conversation. */
   find(id: string): Job {
     const live = this.live.get(id);
     if (live) return live;
@@ -129,7 +131,6 @@ export class Jobs {
     const job = new Job(record, this.hooks(String), new JobLog(String, answer, this.store.readTranscript(id)));
     if (answer === undefined && record.life.phase === "ended" && !record.life.failure)
       job.note(`Its answer file is gone: ${job.answerPath}.`);
-    if (hasNews(record.life) && !this.isElsewhere(record)) this.live.set(id, job);
     return job;
   }
 
@@ -155,7 +156,8 @@ export class Jobs {
   /** Takes up the results that an earlier process owed to this conversation. */
   adopt(session: string): void {
     for (const record of this.records())
-      if (record.owner.session === session && hasNews(record.life)) this.find(record.id);
+      if (record.owner.session === session && hasNews(record.life) && !this.isElsewhere(record))
+        this.live.set(record.id, this.find(record.id));
   }
 
   /** The jobs with news for this conversation that no call is waiting for. */
@@ -213,9 +215,17 @@ export class Jobs {
     await Promise.all(jobs.map((job) => job.saved()));
   }
 
+  /** Jobs that ask may not fill the queue: the parent that would answer them may be waiting for a job behind them. */
+  private sizeQueue(): void {
+    const asking = this.current.filter((job) => job.life.phase === "asking").length;
+    const size = Math.max(this.concurrency, asking + 1);
+    if (size !== this.queue.concurrency) this.queue.concurrency = size;
+  }
+
   private hooks(redact: JobHooks["redact"]): JobHooks {
     const changed = (job: Job): void => {
       if (job.isFiled) this.live.delete(job.id);
+      this.sizeQueue();
       this.announce();
     };
     return { store: this.store, redact, changed };

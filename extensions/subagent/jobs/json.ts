@@ -2,7 +2,7 @@ import type { Outcome } from "../backends/backend.ts";
 import type { Usage } from "../backends/usage.ts";
 import { failureOf, type Life } from "./lifecycle.ts";
 import { type JobRecord, modelOf } from "./record.ts";
-import { describeWorktree } from "./worktree.ts";
+import { describeWorktree } from "./worktree-report.ts";
 
 /** A job as programs read it. */
 export interface JobJson {
@@ -14,6 +14,8 @@ export interface JobJson {
   cli: string;
   model: string;
   account?: string;
+  /** The job whose history it took up. */
+  continues?: string;
   /** The answer, or any partial text. Left out of lists. */
   result?: string;
   error: string | null;
@@ -26,7 +28,7 @@ export interface JobJson {
 }
 
 export function jobJson(record: JobRecord, result?: string): JobJson {
-  const { id, spec, life, account, progress, usage, worktree } = record;
+  const { id, spec, life, account, continues, progress, usage, worktree } = record;
   const failure = failureOf(life);
   return {
     id,
@@ -36,6 +38,7 @@ export function jobJson(record: JobRecord, result?: string): JobJson {
     cli: spec.backend,
     model: modelOf(record),
     account,
+    continues,
     result,
     error: failure?.cause ?? null,
     next: failure?.next,

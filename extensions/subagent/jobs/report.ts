@@ -3,7 +3,7 @@ import { headAndTail, oneLine, paragraphs } from "../common/text.ts";
 import type { Job } from "./job.ts";
 import { failureOf, statusOf } from "./lifecycle.ts";
 import { type JobRecord, modelOf } from "./record.ts";
-import { describeWorktree } from "./worktree.ts";
+import { describeWorktree } from "./worktree-report.ts";
 
 export interface Report {
   text: string;
@@ -82,10 +82,14 @@ export function report(jobs: Job[]): Report {
   return { text: paragraphs(...heads.flatMap((head, index) => [head, answers[index]])), answers };
 }
 
-/** Like `report`, but a path that it gives is sure to exist. Short answers do not wait for the disk. */
-export async function savedReport(jobs: Job[]): Promise<Report> {
+/**
+ * Presents the report once every path in it exists; short answers do not wait for the disk. It shows the jobs as they
+ * are now, since one that ends during the wait has not been told, and is told again.
+ */
+export async function savedReport<Result>(jobs: Job[], present: (report: Report) => Result): Promise<Result> {
   const first = report(jobs);
-  if (jobs.every((job, index) => !job.isOver || first.answers[index] === job.log.text)) return first;
-  await Promise.all(jobs.map((job) => job.saved()));
-  return report(jobs);
+  const result = present(first);
+  const cut = jobs.filter((job, index) => job.isOver && first.answers[index] !== job.log.text);
+  await Promise.all(cut.map((job) => job.saved()));
+  return cut.some((job) => job.saveError) ? present(report(jobs)) : result;
 }

@@ -1,11 +1,10 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { copyFile, mkdir, realpath, rm, stat, utimes } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
 import { execa } from "execa";
 import PQueue from "p-queue";
 import { Refusal } from "../common/errors.ts";
-import { makePrivateFolder } from "../common/files.ts";
-import { shellWord } from "../common/text.ts";
+import { isFolder, makePrivateFolder } from "../common/files.ts";
 import type { Worktree } from "./record.ts";
 
 /** These commits are bookkeeping: they need none of the user's identity, signing or hooks. */
@@ -65,8 +64,10 @@ export function openWorktree(
   return oneAtATime.add(async () => {
     const repository = await repositoryOf(cwd);
     let worktree: Worktree;
-    if (earlier && existsSync(earlier.path)) worktree = { ...earlier, changed: undefined, removed: undefined };
-    else {
+    if (earlier && existsSync(earlier.path)) {
+      const since = await git(repository, ["rev-parse", earlier.branch]);
+      worktree = { ...earlier, changed: undefined, removed: undefined, since };
+    } else {
       const place = earlier?.path ?? path;
       await makePrivateFolder(dirname(place));
       const base = await snapshot(repository, `${place}.index`, `The checkout as ${id} found it`);
@@ -79,34 +80,41 @@ export function openWorktree(
   });
 }
 
+async function isAncestor(folder: string, older: string, newer: string): Promise<boolean> {
+  return (await git(folder, ["rev-list", "--max-count=1", `${newer}..${older}`])) === "";
+}
+
+/** git sees nothing of what is written into the folder of a submodule that is not checked out. */
+async function filledSubmodules(path: string, commit: string): Promise<string[]> {
+  const entries = (await git(path, ["ls-tree", "-r", "-d", "-z", commit])).split("\0");
+  return entries
+    .flatMap((entry) => /^160000 \S+ \S+\t(.*)/s.exec(entry)?.[1] ?? [])
+    .filter((folder) => isFolder(join(path, folder)) && readdirSync(join(path, folder)).length > 0);
+}
+
 /** Puts the job's changes on its branch. Only a worktree with nothing of its own, ignored files included, is removed. */
 export function closeWorktree(worktree: Worktree, id: string): Promise<Worktree> {
   const { repository, path, branch, base } = worktree;
   return oneAtATime.add(async () => {
-    const tip = await snapshot(path, `${path}.index`, `Changes by ${id}`);
+    const state = await snapshot(path, `${path}.index`, `Changes by ${id}`);
     const branchTip = await git(path, ["rev-parse", branch]);
-    const onBranch = (await git(path, ["branch", "--show-current"])) === branch;
-    await git(path, onBranch ? ["reset", "--quiet", tip] : ["branch", "--force", branch, tip]);
-    const changed = (await git(path, ["diff", "--name-only", "--no-renames", "-z", base, tip]))
+    let { sideBranch } = worktree;
+    // The agent may have checked out something else, and its commits on the branch must not be lost to that.
+    if ((await git(path, ["branch", "--show-current"])) === branch) await git(path, ["reset", "--quiet", state]);
+    else if (await isAncestor(path, branchTip, state)) await git(path, ["branch", "--force", branch, state]);
+    else if (!(await isAncestor(path, state, branchTip))) {
+      sideBranch = `deputy/${id}-side`;
+      await git(path, ["branch", "--force", sideBranch, state]);
+    }
+    const changed = (await git(path, ["diff", "--name-only", "--no-renames", "-z", base, branch]))
       .split("\0")
       .filter(Boolean);
-    if (tip !== base || branchTip !== base || (await git(path, ["status", "--porcelain", "--ignored"])))
-      return { ...worktree, changed };
+    const nested = await filledSubmodules(path, state);
+    const hasMoved = state !== base || branchTip !== base || nested.length > 0;
+    if (hasMoved || (await git(path, ["status", "--porcelain", "--ignored"])))
+      return { ...worktree, changed, nested, sideBranch };
     await git(repository, ["worktree", "remove", "--force", path]);
     await git(repository, ["branch", "-D", branch]);
     return { ...worktree, changed, removed: true };
   });
-}
-
-export function describeWorktree({ repository, path, branch, base, changed, removed }: Worktree): string {
-  if (removed) return "It changed nothing, so its worktree was removed.";
-  if (!changed) return `Its edits are in the worktree ${path}, on the branch ${branch}.`;
-  const inRepository = `git -C ${shellWord(repository)}`;
-  const discard = `Remove the worktree afterwards: ${inRepository} worktree remove --force ${shellWord(path)} && ${inRepository} branch -D ${branch}`;
-  if (changed.length === 0)
-    return `It changed no tracked file, but left commits or ignored files in ${path} (branch ${branch}).\n${discard}`;
-  const files = changed.slice(0, 30).join(", ") + (changed.length > 30 ? ` and ${changed.length - 30} more` : "");
-  // `diff-tree` ignores the user's diff settings, any of which could spoil the patch.
-  const apply = `${inRepository} diff-tree -p --binary ${base.slice(0, 12)} ${branch} | ${inRepository} apply`;
-  return `Its changes are on the branch ${branch}, in the worktree ${path}.\nChanged: ${files}\nApply them: ${apply}\n${discard}`;
 }

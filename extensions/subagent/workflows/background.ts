@@ -1,3 +1,4 @@
+import { aborted } from "node:util";
 import type { Usage } from "../backends/usage.ts";
 import { headAndTail } from "../common/text.ts";
 import type { ContextMode } from "../common/vocabulary.ts";
@@ -33,7 +34,8 @@ export function backgrounds(
   let summary: Promise<{ text: string; usage: Usage }> | undefined;
   const summarise = async (signal: AbortSignal): Promise<{ text: string; usage?: Usage }> => {
     // The job that began the summary may have been stopped, and then another writes it.
-    const shared = summary && (await summary.catch(() => undefined));
+    const shared = summary && (await Promise.race([summary.catch(() => undefined), aborted(signal, summary)]));
+    signal.throwIfAborted();
     if (shared) return { text: shared.text };
     summary = conversation.summarise(fitConversation(messages, conversation.contextWindow), signal);
     return summary;

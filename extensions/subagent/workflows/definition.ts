@@ -73,11 +73,22 @@ export function readDefinition(workflow: unknown): Definition {
       if (name && outputs.has(name)) problems.push(`${at} "${name}" is already the name of another output`);
       if (name) outputs.add(name);
     };
-    const stepOf = ({ agent, task, label, as, model, thinking }: Static<typeof StepShape>, at: string): Step => {
+    const stepOf = (written: Static<typeof StepShape>, at: string): Step => {
+      const { agent, task, label, as, model, thinking, ...others } = written;
+      const ignored = Object.keys(others).join(", ");
       define(as, `${at}.as`);
       for (const name of outputsNamedIn(task))
         if (!earlier.has(name)) problems.push(`${at}.task uses {outputs.${name}}, which no earlier phase names`);
-      return { place: at, agent, task, label, as, model: model || undefined, thinking };
+      return {
+        place: at,
+        agent,
+        task,
+        label,
+        as,
+        model: model || undefined,
+        thinking,
+        note: ignored ? `A step has no such field, so it was ignored: ${ignored}.` : undefined,
+      };
     };
     if (isRecord(entry) && "expand" in entry) {
       const phase = read(FanOutShape, entry, place);

@@ -25,6 +25,8 @@ export interface Step {
   model?: string;
   thinking?: string;
   cwd?: string;
+  /** For the result. */
+  note?: string;
   /** The rest is for hosts in which the user, or the user's own tool, makes the call. */
   backend?: string;
   /** A model with no backend prefix is for the agent's own backend, rather than for pi. */

@@ -5,10 +5,10 @@ import type { PiModels } from "../backends/pi/models.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
 import { Backends } from "../backends/registry.ts";
 import { isRefusal, Refusal } from "../common/errors.ts";
+import { isFolder } from "../common/files.ts";
 import { LIMITS, MIB } from "../common/limits.ts";
 import type { Settings } from "../common/settings.ts";
 import type { Execution } from "../jobs/execute.ts";
-import type { Job } from "../jobs/job.ts";
 import type { JobRecord, JobSpec } from "../jobs/record.ts";
 import { repositoryOf } from "../jobs/worktree.ts";
 import { backgrounds } from "./background.ts";
@@ -100,7 +100,7 @@ export async function preparePlan(
 
 /** A plan that continues a finished job's conversation, with the same agent, model and access. */
 export async function prepareFollowUp(
-  { record }: Job,
+  record: JobRecord,
   step: Step,
   caller: Caller,
   pool: PiPool,
@@ -114,6 +114,8 @@ export async function prepareFollowUp(
     throw new Refusal("invalid", `${id} has no conversation to continue. Start a new job with the whole task.`);
   }
   const { brief, timeoutSeconds } = record.spec;
+  if (!isFolder(brief.cwd))
+    throw new Refusal("invalid", `${id} worked in ${brief.cwd}, which is gone. Restore it, or start a new job.`);
   const access = accessOn(backend, settings.backends?.[backend.name] ?? {}, brief.access, step.access);
   const spec = {
     ...record.spec,

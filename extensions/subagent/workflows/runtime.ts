@@ -1,3 +1,4 @@
+import { setTimeout as delay } from "node:timers/promises";
 import type { Failure } from "../backends/backend.ts";
 import { STOPPED } from "../backends/failures.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
@@ -7,6 +8,7 @@ import { readUserSettings } from "../common/settings.ts";
 import { type AskUser, execute } from "../jobs/execute.ts";
 import type { Job } from "../jobs/job.ts";
 import { Jobs } from "../jobs/jobs.ts";
+import type { JobRecord } from "../jobs/record.ts";
 import type { Caller } from "./caller.ts";
 import { countJobs, type Plan, type Step } from "./plan.ts";
 import { checkTask, type PreparedPlan, prepareFollowUp, preparePlan } from "./prepare.ts";
@@ -81,7 +83,11 @@ export class Runtime {
           spareSeconds: settings.spareSeconds,
         };
         // After the running phase has taken its children, so that it does not take these.
-        if (setup) setTimeout(() => run.status === "running" && pool.warm(setup, onPi.length, brief.model), 50).unref();
+        // Whatever fails here fails again in the job itself, where it is reported.
+        if (setup)
+          delay(50, undefined, { ref: false })
+            .then(() => run.status === "running" && pool.warm(setup, onPi.length, brief.model))
+            .catch(() => {});
       },
       changed: () => jobs.announce(),
     };
@@ -96,15 +102,23 @@ export class Runtime {
 
   /** Starts a new job with the history of a finished one. */
   async followUp(id: string, step: Step, caller: Caller): Promise<Run> {
-    const job = this.jobs.find(id);
-    const plan = await prepareFollowUp(job, step, caller, this.pool);
-    const place = job.record.worktree?.path;
-    const rival = place && this.jobs.current.find((other) => !other.isOver && other.record.worktree?.path === place);
-    if (rival)
-      throw new Refusal(
-        "invalid",
-        `${rival.id} is already working in that job's worktree. Send the message to ${rival.id}.`,
-      );
+    const { record } = this.jobs.find(id);
+    const { conversation, worktree, spec } = record;
+    // A worktree is shared with earlier follow-ups. So is a conversation and its running total, which only pi copies.
+    const sharesWith = (other: JobRecord): boolean =>
+      (worktree !== undefined && other.worktree?.path === worktree.path) ||
+      (spec.backend !== "pi" && conversation !== undefined && other.conversation?.id === conversation.id);
+    const newest = (): JobRecord => this.jobs.records().find(sharesWith) ?? record;
+    const latest = newest();
+    const standing = {
+      ...record,
+      worktree: latest.worktree,
+      conversation: (spec.backend === "pi" ? record : latest).conversation,
+    };
+    const plan = await prepareFollowUp(standing, step, caller, this.pool);
+    const rival = newest();
+    if (rival.life.phase !== "ended")
+      throw new Refusal("invalid", `${rival.id} is already continuing ${id}. Send the message to ${rival.id}.`);
     return this.start(plan, caller);
   }
 

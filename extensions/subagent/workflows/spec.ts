@@ -2,7 +2,7 @@ import { dirname } from "node:path";
 import type { Agent } from "../agents/agent.ts";
 import { loadSkill } from "../agents/skills.ts";
 import type { BackendFacts, Brief } from "../backends/backend.ts";
-import { type Access, BUILT_IN_TOOLS, builtInTools, changesNoFiles } from "../common/access.ts";
+import { type Access, changesNoFiles } from "../common/access.ts";
 import { Refusal } from "../common/errors.ts";
 import { isFolder } from "../common/files.ts";
 import { resolveTyped } from "../common/paths.ts";
@@ -70,7 +70,7 @@ export function specOf(
     account,
   };
   const notes = [
-    ...(choice.note ? [choice.note] : []),
+    ...[choice.note, step.note].flatMap((note) => note ?? []),
     ...(agent?.problems.map(({ line, message }) => `Line ${line} of its file: ${message}`) ?? []),
     ...skills.flatMap((skill) =>
       skill.text ? [] : [`The skill "${skill.name}" was not found, so it is not preloaded.`],
@@ -116,8 +116,7 @@ export function accessOn(
 function unsupported({ name, supports }: BackendFacts, settings: BackendSettings, brief: Brief): string[] {
   if (name === "pi") return [];
   const { access } = brief;
-  const hasLists =
-    access.tools !== undefined || builtInTools({ ...access, permission: "yolo" }).length < BUILT_IN_TOOLS.length;
+  const hasLists = access.tools !== undefined || access.disallowedTools.length > 0;
   const ignored = Object.entries({
     tools: hasLists && !supports.toolLists,
     thinking: brief.thinking && !supports.thinking.includes(brief.thinking),

@@ -37,7 +37,7 @@ export class Workflows {
     if (!workflow)
       throw new Refusal(
         "not_found",
-        `This process has no run "${oneLine(id, 60)}". Ask for the status without an id to list them.`,
+        `This process has no run "${oneLine(id, 60)}". Check the id; a run does not outlast pi.`,
       );
     return workflow;
   }

@@ -12,6 +12,7 @@ import { Type } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
 import { paragraphs } from "../../common/text.ts";
 import type { RunChannel } from "../backend.ts";
+import { UNANSWERED } from "../parent-tools.ts";
 
 const HARMLESS_KINDS: ToolKind[] = ["read", "search", "think", "fetch"];
 const ALLOW: PermissionOptionKind[] = ["allow_always", "allow_once"];
@@ -92,7 +93,7 @@ export class AcpClient {
       const asked = Value.Check(Questions, params) ? params.questions.map(({ prompt }) => prompt).join(" ") : "";
       this.channel.emit({ type: "note", text: `It asked, and was told to use its own judgment: ${asked}` });
       return {
-        outcome: { outcome: "skipped", reason: "Nobody can answer. Use your best judgment, and say what you assumed." },
+        outcome: { outcome: "skipped", reason: UNANSWERED },
       };
     }
     if (method !== "cursor/create_plan") return {};

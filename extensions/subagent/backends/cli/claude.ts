@@ -13,6 +13,13 @@ const MODES = {
   yolo: ["--dangerously-skip-permissions"],
 };
 
+/** No flag keeps some MCP tools and removes the rest, which the user's own settings may allow. A hook can. */
+function blockingOtherMcpTools(kept: string[]): string {
+  const patterns = ["mcp__parent__*", ...kept].map((name) => name.replace(/[^\w*]/g, ".").replaceAll("*", ".*"));
+  const hooks = [{ type: "command", command: "echo This agent may not use that tool. >&2; exit 2" }];
+  return JSON.stringify({ hooks: { PreToolUse: [{ matcher: `^(?!(${patterns.join("|")})$)mcp__`, hooks }] } });
+}
+
 function accessArguments(access: Access): string[] {
   const { permission, tools, disallowedTools } = access;
   const kept = builtInTools(access).flatMap((name) => CLAUDE_TOOL_NAMES[name] ?? []);
@@ -29,7 +36,7 @@ function accessArguments(access: Access): string[] {
   return [
     ...MODES[permission],
     ...(isListed ? [`--tools=${[...new Set([...kept, ...web])].join(",")}`] : []),
-    ...(isListed && mcp.length === 0 ? ["--strict-mcp-config"] : []),
+    ...(!isListed ? [] : mcp.length === 0 ? ["--strict-mcp-config"] : ["--settings", blockingOtherMcpTools(mcp)]),
     `--allowedTools=${["mcp__parent", ...kept.filter((name) => name === "Bash"), ...web, ...mcp].join(",")}`,
     `--disallowedTools=${[...new Set([...DELEGATING_TOOLS, ...denied])].join(",")}`,
   ];

@@ -1,4 +1,5 @@
 import { Type } from "@sinclair/typebox";
+import { paragraphs } from "../../common/text.ts";
 import type { Ending, RunChannel } from "../backend.ts";
 import { CUT_OFF, EMPTY_ANSWER, outOfTurns, reported, unfinished } from "../failures.ts";
 import { anything, firstOf, type Matched, maybeNumber, maybeText, type Rule, text, when } from "../patterns.ts";
@@ -52,6 +53,8 @@ export function piEventRule(
   const { emit } = channel;
   let verdict: Ending = unfinished("pi finished without a reply from the model.");
   let ranOutOfTurns = false;
+  /** A message that arrives during the final reply brings one more, which adds to it and does not replace it. */
+  let answers = "";
   const answer = (id: string, reply: string | boolean | undefined): void => {
     const fields =
       reply === undefined ? { cancelled: true } : typeof reply === "boolean" ? { confirmed: reply } : { value: reply };
@@ -64,7 +67,8 @@ export function piEventRule(
     const said = message.content.flatMap((block) => (block.type === "text" ? [block.text ?? ""] : [])).join("\n");
     emit({ type: "model", model: `${message.provider}/${message.model}` });
     emit({ type: "message", text: said || undefined });
-    verdict = judge(message, said);
+    if (message.stopReason === "stop" && said.trim()) answers = paragraphs(answers, said);
+    verdict = judge(message, answers);
   });
   return firstOf(
     when({ type: "message_update", assistantMessageEvent: { type: "text_delta", delta: text } }, (record) =>
@@ -104,8 +108,8 @@ export function piEventRule(
 }
 
 /** pi reports a provider's failure only here: it neither fails the prompt nor exits. */
-function judge({ stopReason, errorMessage }: Matched<typeof assistantMessage>, said: string): Ending {
-  if (stopReason === "stop") return said.trim() ? { outcome: "success", text: said } : EMPTY_ANSWER;
+function judge({ stopReason, errorMessage }: Matched<typeof assistantMessage>, answers: string): Ending {
+  if (stopReason === "stop") return answers ? { outcome: "success", text: answers } : EMPTY_ANSWER;
   if (stopReason === "length") return CUT_OFF;
   if (stopReason === "error") return reported(PI, errorMessage ?? "");
   return unfinished(`The run ended before the agent answered (${errorMessage ?? stopReason}).`);

@@ -39,16 +39,16 @@ const Start = Type.Object({
   resume_job: Type.Optional(Type.String({ description: "A finished job to continue" })),
 });
 
-async function describe(jobs: Job[]): Promise<object[]> {
-  const { answers } = await savedReport(jobs);
-  return jobs.map((job, index) => jobJson(job.record, job.isOver ? answers[index] : undefined));
-}
-
 function toolsOf(host: StandaloneHost): McpTool[] {
   const { runtime, session } = host;
+  const describe = (jobs: Job[]): Promise<object[]> => {
+    runtime.jobs.tell(jobs);
+    return savedReport(jobs, ({ answers }) =>
+      jobs.map((job, index) => jobJson(job.record, job.isOver ? answers[index] : undefined)),
+    );
+  };
   const reply = async (job: Job, extra: object = {}): Promise<string> =>
     JSON.stringify({ ...(await describe([job]))[0], ...extra });
-  const tellIfOurs = (job: Job): unknown => job.record.owner.session === session && runtime.jobs.tell([job]);
   return [
     mcpTool({
       name: "list_agents",
@@ -118,6 +118,7 @@ function toolsOf(host: StandaloneHost): McpTool[] {
           interrupt: AbortSignal.timeout(timeout_seconds * 1000),
           abandon: cancelled,
         });
+        cancelled.throwIfAborted();
         return JSON.stringify({ jobs: await describe(jobs.filter((job) => id || told.includes(job) || !job.isOver)) });
       },
     }),
@@ -126,11 +127,7 @@ function toolsOf(host: StandaloneHost): McpTool[] {
       description: "Read a job's state and result without waiting. It can be read again.",
       parameters: OneJob,
       readOnly: true,
-      run({ id }) {
-        const job = runtime.jobs.find(id);
-        tellIfOurs(job);
-        return reply(job);
-      },
+      run: ({ id }) => reply(runtime.jobs.find(id)),
     }),
     mcpTool({
       name: "subagent_message",
@@ -150,11 +147,7 @@ function toolsOf(host: StandaloneHost): McpTool[] {
       name: "subagent_stop",
       description: "Stop a job, and return what it had so far.",
       parameters: OneJob,
-      async run({ id }) {
-        const job = await runtime.stop(id);
-        tellIfOurs(job);
-        return reply(job);
-      },
+      run: async ({ id }) => reply(await runtime.stop(id)),
     }),
   ];
 }

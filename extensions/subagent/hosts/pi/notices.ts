@@ -1,4 +1,5 @@
 import type { BoundaryResult, BoundaryState, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { UNANSWERED } from "../../backends/parent-tools.ts";
 import { oneLine, paragraphs } from "../../common/text.ts";
 import type { Job } from "../../jobs/job.ts";
 import { headline, report } from "../../jobs/report.ts";
@@ -7,7 +8,6 @@ import type { Session } from "./session.ts";
 
 /** Notices that come within this time of the first make one message. */
 const MERGE_MS = 200;
-const UNANSWERED = "Nobody can answer. Use your best judgment, and say what you assumed.";
 
 /**
  * Tells the main agent of results and questions that no call is waiting for. Nothing goes through pi's queues, from
@@ -62,9 +62,7 @@ export class Notices {
   }
 
   private take(): JobsMessage | undefined {
-    const { jobs } = this.session.runtime;
-    const told = jobs.tell(jobs.owed(this.session.id));
-    this.session.charge(told);
+    const told = this.session.tell(this.session.runtime.jobs.owed(this.session.id));
     const ours = told.filter((job) => !job.record.workflow).sort((a, b) => a.record.createdAt - b.record.createdAt);
     if (ours.length === 0) return undefined;
     const { text, answers } = report(ours);

@@ -70,18 +70,22 @@ export function nextSteps(jobs: Job[]): string | undefined {
 }
 
 /** `chained` results are an error if any step failed; others only if every job did. */
-export async function jobsResult(
+export function jobsResult(
+  session: Session,
   jobs: Job[],
   { lead, chained = false }: { lead?: string; chained?: boolean } = {},
 ): Promise<JobsResult> {
-  const { text, answers } = await savedReport(jobs);
-  const { content, details } = jobsMessage(paragraphs(lead, text, nextSteps(jobs)), jobs, answers);
-  const failed = jobs.filter((job) => failureOf(job.life)).length;
-  return {
-    content: [{ type: "text", text: content }],
-    details,
-    isError: chained ? failed > 0 : failed === jobs.length,
-  };
+  // A job may have ended since it was collected, and whatever is shown here must not be told again.
+  session.tell(jobs);
+  return savedReport(jobs, ({ text, answers }) => {
+    const { content, details } = jobsMessage(paragraphs(lead, text, nextSteps(jobs)), jobs, answers);
+    const failed = jobs.filter((job) => failureOf(job.life)).length;
+    return {
+      content: [{ type: "text", text: content }],
+      details,
+      isError: chained ? failed > 0 : failed === jobs.length,
+    };
+  });
 }
 
 /** Draws the jobs live for as long as `work` lasts. */

@@ -101,6 +101,13 @@ export class Session {
     this.isMarked = true;
   }
 
+  /** For jobs that are being shown in this conversation. Returns those that had news. */
+  tell(jobs: Job[]): Job[] {
+    const told = this.ended.aborted ? [] : this.runtime.jobs.tell(jobs);
+    this.charge(told);
+    return told;
+  }
+
   /** Puts the cost of jobs into pi's footer. Given only jobs that were just told, it counts each once. */
   charge(told: Job[]): void {
     for (const { record, isOver } of told) {

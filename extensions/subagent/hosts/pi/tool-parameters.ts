@@ -5,7 +5,7 @@ import { CONTEXTS, ISOLATIONS, SCOPES, THINKING_LEVELS } from "../../common/voca
 const optionalText = Type.Optional(Type.String());
 const thinking = Type.Optional(oneOf(THINKING_LEVELS));
 const agentScope = Type.Optional(oneOf(SCOPES, { description: "project or both adds the repository's agents" }));
-const Item = Type.Object({
+export const Item = Type.Object({
   agent: Type.String(),
   task: Type.String(),
   model: optionalText,

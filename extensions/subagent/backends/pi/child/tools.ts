@@ -1,6 +1,6 @@
 import { setTimeout as delay, setImmediate as nextTick } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionContext, McpServerConfig, ToolInfo } from "@earendil-works/pi-coding-agent";
-import { listsAllow, matchesTool, mcpPrefix, READING_TOOLS } from "../../../common/access.ts";
+import { listsAllow, matchesTool, READING_TOOLS } from "../../../common/access.ts";
 import { messageOf } from "../../../common/errors.ts";
 import { PARENT_TOOLS } from "../../parent-tools.ts";
 import { type Assignment, SIGNALS } from "../protocol.ts";
@@ -14,7 +14,7 @@ const CONNECT_MS = 30_000;
 export async function limitTools(pi: ExtensionAPI, ctx: ExtensionContext, assignment: Assignment): Promise<void> {
   const { access } = assignment;
   const note = (text: string): void => ctx.ui.setStatus(SIGNALS.note, text);
-  const servers = Object.keys(assignment.mcpServers).map((name) => `${mcpPrefix(name)}*`);
+  const servers = Object.keys(assignment.mcpServers).map((name) => `mcp__${name}__*`);
   const lists = { ...access, tools: access.tools && [...access.tools, ...servers, ...Object.keys(PARENT_TOOLS)] };
   const named = [...(access.tools ?? []), ...servers];
   const matchesAny = (patterns: string[], name: string): boolean =>
@@ -91,7 +91,9 @@ async function connectServers(
   const wanted = pi
     .getPendingNamespaces()
     .filter(({ namespace }) =>
-      named.some((pattern) => matchesTool(pattern, `${namespace.name}__`) || pattern.startsWith(`${namespace.name}__`)),
+      named.some(
+        (pattern) => matchesTool(pattern, `${namespace.name}__`) || matchesTool(`${namespace.name}__*`, pattern),
+      ),
     );
   await Promise.all(
     wanted.map(({ namespace, ready }) =>

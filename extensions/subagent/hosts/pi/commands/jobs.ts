@@ -22,7 +22,10 @@ export async function showJobs(session: Session, ctx: ExtensionContext, text: st
     return say(ctx, `${second} is stopping.`);
   }
   if (ctx.mode !== "tui")
-    return say(ctx, first ? (await savedReport([runtime.jobs.find(first)])).text : listJobs(session, ctx.cwd));
+    return say(
+      ctx,
+      first ? await savedReport([runtime.jobs.find(first)], ({ text }) => text) : listJobs(session, ctx.cwd),
+    );
   if (first) return watch(session, ctx, first);
   const records = runtime.jobs.recordsFor(session.id, ctx.cwd);
   if (records.length === 0) return say(ctx, listJobs(session, ctx.cwd));

@@ -131,11 +131,12 @@ async function run(
   }
   // The job goes on, and its own conversation gets the result when it is next open.
   if (session.ended.aborted) return;
+  session.tell([job]);
   stopListening?.();
   ui.setWidget(job.id, undefined);
-  const { text, answers } = await savedReport([job]);
   const lead = `The user ran the subagent ${job.record.spec.agent} with the task: ${job.record.task}`;
-  session.pi.sendMessage(jobsMessage(paragraphs(lead, text), [job], answers), { triggerTurn: false });
+  const message = await savedReport([job], ({ text, answers }) => jobsMessage(paragraphs(lead, text), [job], answers));
+  session.pi.sendMessage(message, { triggerTurn: false });
   if (!ctx.hasUI && failureOf(job.life)) process.exitCode = 1;
   if (mode !== "print") return;
   for (const remark of remarks(job)) console.error(oneLine(remark, 2000));

@@ -2,7 +2,6 @@ import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import { type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { describeProblem } from "../../../agents/agent.ts";
-
 import { agentFolders } from "../../../agents/folders.ts";
 import { readAgentFile } from "../../../agents/read.ts";
 import { Refusal } from "../../../common/errors.ts";
@@ -31,7 +30,7 @@ export async function runTemplateAsAgent(
     ({ folder }) => folder === dirname(path) || folder === dirname(realpathSync(path)),
   );
   const { agent, problems } = home ? readAgentFile({ ...home, path }) : { agent: undefined, problems: [] };
-  const [fault] = problems;
+  const fault = problems.find(({ severity }) => severity === "fatal");
   if (!agent) {
     if (fault)
       await reportingErrors(session, ctx, () => Promise.reject(new Refusal("invalid", describeProblem(fault))));

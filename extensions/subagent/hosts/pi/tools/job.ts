@@ -33,7 +33,7 @@ export async function actOnJob(
   const lead = job.isOver ? `${id} had already ended.` : undefined;
   void runtime.stop(id);
   session.charge(await runtime.jobs.collect([job], "all", { abandon: session.ended }));
-  return { ...(await jobsResult([job], { lead })), isError: false };
+  return { ...(await jobsResult(session, [job], { lead })), isError: false };
 }
 
 export function listJobs({ runtime, id }: Session, cwd: string): string {
@@ -84,5 +84,5 @@ async function wait(
   const shown = jobs.filter((job) => id || told.includes(job) || !job.isOver);
   if (shown.length === 0) return textResult("Those jobs have ended, and another call has their results.");
   const isEarly = shown.every((job) => !job.isOver && job.life.phase !== "asking");
-  return jobsResult(shown, { lead: isEarly ? "The wait is over, but nothing was stopped." : undefined });
+  return jobsResult(session, shown, { lead: isEarly ? "The wait is over, but nothing was stopped." : undefined });
 }

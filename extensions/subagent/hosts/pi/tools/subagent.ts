@@ -1,15 +1,33 @@
 import type { AgentToolUpdateCallback, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { TObject } from "@sinclair/typebox";
 import { Refusal } from "../../../common/errors.ts";
 import { LIMITS } from "../../../common/limits.ts";
+import { oneLine } from "../../../common/text.ts";
 import type { Plan, Step } from "../../../workflows/plan.ts";
 import { awaitRun } from "../foreground.ts";
 import { type JobsResult, jobsResult } from "../results.ts";
 import type { Session } from "../session.ts";
-import type { SubagentParameters } from "../tool-parameters.ts";
+import { Item, SubagentParameters } from "../tool-parameters.ts";
 import type { Details } from "../views/results.ts";
 
 const VALID_CALLS =
   'A valid call is {"agent":"scout","task":"…"}, or {"tasks":[{"agent":"scout","task":"…"}]}, or {"chain":[{"agent":"scout","task":"…"},{"agent":"planner","task":"… {previous}"}]}.';
+
+/** pi passes unknown parameters through, and one that was ignored could be the limit that the caller relies on. */
+function refuseUnknown(parameters: SubagentParameters): void {
+  const { tasks = [], chain = [] } = parameters;
+  const unknownIn = (value: object, { properties }: TObject): string[] =>
+    Object.keys(value).filter((name) => !Object.hasOwn(properties, name));
+  const [name] = [
+    ...unknownIn(parameters, SubagentParameters),
+    ...[...tasks, ...chain].flatMap((item) => unknownIn(item, Item)),
+  ];
+  if (!name) return;
+  const problem = Object.hasOwn(SubagentParameters.properties, name)
+    ? `${name} goes on the call, not on an item. Move it.`
+    : `There is no parameter ${oneLine(name, 60)}. Leave it out.`;
+  throw new Refusal("invalid", problem);
+}
 
 function planOf({
   agent,
@@ -60,13 +78,14 @@ export async function delegate(
   signal: AbortSignal | undefined,
   onUpdate: AgentToolUpdateCallback<Details> | undefined,
 ): Promise<JobsResult> {
+  refuseUnknown(parameters);
   const caller = session.caller(ctx, { signal });
   const plan = await session.runtime.prepare(planOf(parameters), caller);
   signal?.throwIfAborted();
   const run = session.start(plan, caller);
   if (parameters.background ?? plan.phases.every(({ steps }) => steps.every(({ agent }) => agent?.background))) {
-    return jobsResult(run.jobs, { lead: "Started in the background." });
+    return jobsResult(session, run.jobs, { lead: "Started in the background." });
   }
   await awaitRun(session, run, signal, (jobs) => onUpdate?.({ content: [], details: { jobs } }));
-  return jobsResult(run.jobs, { chained: plan.chained });
+  return jobsResult(session, run.jobs, { chained: plan.chained });
 }
