@@ -48,6 +48,8 @@ describe("access", () => {
     ["x-kosmos:\n  builtin_tools: []", `${READS} edit write bash`],
     ["Tools: Read", "read"],
     ["tols: Read", "read"],
+    ["tools:\n  Read: true\n  Grep: true", "read grep"],
+    ["deniedTools: Bash, Write, Edit", READS],
     ["tools:Read", "read"],
   ])("%j leaves %j", ([frontmatter, tools]) => {
     expect(toolsOf(withKeys(frontmatter))).toBe(tools);
@@ -60,6 +62,8 @@ describe("access", () => {
     'readonly: "yes"',
     "readOnly: true",
     "read-only: true",
+    "mode: read-only",
+    "access: readonly",
     "permissionMode: plan",
     "permissionMode: paln",
     "sandbox_mode: read-only",
@@ -274,4 +278,10 @@ test("the bundled agents, and the examples in the skill and the docs, load clean
     expect(text.split("\n").length).toBeLessThan(100);
     if (reading.agent.family !== "worker") expect(toolsOf(reading)).not.toMatch(/edit|write/);
   }
+});
+
+test("a # that YAML would take for a comment stays in the description, and a real comment does not", () => {
+  const descriptionOf = (written) => read(`---\nname: a\ndescription: ${written}\n---\nGo.`).agent.description;
+  expect(descriptionOf("Finds #todo marks")).toBe("Finds #todo marks");
+  expect(descriptionOf("Fixes bugs # to be reworded")).toBe("Fixes bugs");
 });

@@ -4,6 +4,7 @@ import { agentOverride, type Settings } from "../common/settings.ts";
 import { oneLine } from "../common/text.ts";
 import type { Scope } from "../common/vocabulary.ts";
 import { type Agent, describeProblem, type Layer, type Problem, type Reading } from "./agent.ts";
+import { exportName } from "./export/stamp.ts";
 import { findAgentFiles } from "./find.ts";
 import { type AgentFolder, agentFolders, type Place } from "./folders.ts";
 import { readAgentFile } from "./read.ts";
@@ -62,10 +63,13 @@ export function loadCatalog(place: Place, scope: Scope, settings: Pick<Settings,
   const folders = agentFolders(place);
   const layers = LAYERS_OF[scope];
   const readLayer = (layer: Layer): Reading[] => folders.filter((folder) => folder.layer === layer).flatMap(readFolder);
+  /** What sync calls the exports of these sources, which may not be what the sources are called. */
+  const exported = new Set<string>();
   for (const { agent, name, problems } of layers.flatMap(readLayer)) {
     catalog.problems.push(...problems);
     const key = (agent?.name ?? name)?.toLowerCase();
-    if (!key) continue;
+    if (!key || (agent?.isExport && exported.has(key))) continue;
+    if (!agent || agent.dialect === "source") exported.add(exportName(key));
     const winner = catalog.agents.get(key) ?? catalog.broken.get(key);
     if (!agent) {
       if (!winner && problems[0]) catalog.broken.set(key, problems[0]);

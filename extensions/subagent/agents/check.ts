@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, extname, sep } from "node:path";
-import { Refusal } from "../common/errors.ts";
+import { messageOf, Refusal } from "../common/errors.ts";
 import { isFolder } from "../common/files.ts";
 import { isInside } from "../common/paths.ts";
 import type { Agent, Dialect, Problem, Reading } from "./agent.ts";
@@ -41,8 +41,8 @@ export interface CheckResult {
   problems: Problem[];
 }
 
-/** With no paths, checks the user's and the project's folders. */
-export function checkAgents(place: Place, paths: string[]): CheckResult {
+/** With no paths, checks the user's and the project's folders. `findBackend` throws for one that is unknown. */
+export function checkAgents(place: Place, paths: string[], findBackend: (name: string) => unknown): CheckResult {
   const known = agentFolders(place).filter(({ layer }) => layer !== "bundled");
   const readings =
     paths.length === 0
@@ -53,6 +53,7 @@ export function checkAgents(place: Place, paths: string[]): CheckResult {
   const problems = [
     ...readings.flatMap((reading) => reading.problems),
     ...agents.flatMap(ownToolProblems),
+    ...agents.flatMap((agent) => backendProblems(agent, findBackend)),
     ...siblings.flatMap((group) => duplicateNames(group, (name) => name.toLowerCase())),
     ...Array.from(Map.groupBy(agents, ({ dialect }) => dialect).values()).flatMap(longDescriptions),
   ];
@@ -105,6 +106,15 @@ export function duplicateNames(agents: Agent[], keyOf: (name: string) => string)
       ),
     ),
   );
+}
+
+function backendProblems(agent: Agent, findBackend: (name: string) => unknown): Problem[] {
+  try {
+    if (agent["run-agent"]) findBackend(agent["run-agent"]);
+    return [];
+  } catch (error) {
+    return [problemAt(agent, "run-agent", "error", messageOf(error))];
+  }
 }
 
 function ownToolProblems(agent: Agent): Problem[] {

@@ -60,6 +60,10 @@ function parseYaml(head: string[], offset: number): Omit<Source, "body"> | FileF
   const lineAt = (position: number): number => lineCounter.linePos(position).line + offset;
   const [error] = [...document.errors, ...document.warnings];
   if (error) return new FileFault(lineAt(error.pos[0]), `Bad YAML: ${error.message}. Correct this line.`);
+  const description = document.get("description", true);
+  // In `Finds #todo marks`, YAML sees a comment.
+  if (isScalar(description) && description.type === "PLAIN" && /^\S/.test(description.comment ?? ""))
+    return new FileFault(lineAt(description.range?.[0] ?? 0), "A `#` ends the description. Put it in quotes.");
   let values: unknown;
   try {
     values = document.toJS() ?? {};

@@ -20,6 +20,9 @@ const HARMLESS_KEYS =
   argument-hint systemPromptMode prompt_mode defaultProgress defaultReads models modes names title emoji license metadata
   nickname_candidates initialPrompt`.split(/\s+/);
 
+/** No tool reads these, but people write them. In lower case, with no separators. */
+const DENY_SYNONYMS = /^(denied|deny|disabled|blocked|forbidden)tools$/;
+
 const KNOWN_KEYS = [...new Set([...OWN_KEYS, ...ACCESS_KEYS, ...FOREIGN_KEYS, ...HARMLESS_KEYS])];
 const MEANINGFUL_KEYS = KNOWN_KEYS.filter((key) => !HARMLESS_KEYS.includes(key));
 
@@ -36,6 +39,7 @@ export function intendedKey(written: string): { key: string; certain: boolean } 
   if (isKnownKey(written)) return { key: written, certain: true };
   const bare = (key: string): string => key.toLowerCase().replace(/[-_\s]/g, "");
   const same = MEANINGFUL_KEYS.find((key) => bare(key) === bare(written));
-  const key = same ?? typosOf(written, MEANINGFUL_KEYS)[0];
+  const key =
+    same ?? (DENY_SYNONYMS.test(bare(written)) ? "disallowedTools" : undefined) ?? typosOf(written, MEANINGFUL_KEYS)[0];
   return key ? { key, certain: key === same } : undefined;
 }

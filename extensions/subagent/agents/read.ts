@@ -49,7 +49,7 @@ export function readAgentFile(file: AgentFile): Reading {
 export function readAgentText(file: AgentFile, raw: string): Reading {
   const text = raw.replace(/\r\n?/g, "\n");
   if (file.dialect === "prompts" && !(/^\s*name\s*:/im.test(text) && /^\s*description\s*:/im.test(text)))
-    return NOT_AN_AGENT;
+    return asTemplate(file, text);
   try {
     const source = file.dialect === "codex" ? parseToml(text) : parseMarkdown(text);
     if (source) return readSource(file, source, text);
@@ -63,6 +63,15 @@ export function readAgentText(file: AgentFile, raw: string): Reading {
   } catch (error) {
     return broken(file, text, error);
   }
+}
+
+/** One with a name and an agent's keys was probably not meant to be a template. */
+function asTemplate({ path }: AgentFile, text: string): Reading {
+  const head = /^\s*---[ \t]*\n(.*?)\n---/s.exec(text)?.[1] ?? "";
+  if (!/^name:/m.test(head) || !/^(tools|permission|run-agent|family|des\w+):/m.test(head)) return NOT_AN_AGENT;
+  const message =
+    "With no `description`, this is a prompt template and not an agent. Add one, or correct its spelling.";
+  return { problems: [{ path, line: 1, severity: "error", message }] };
 }
 
 function broken(file: AgentFile, text: string, error: unknown): Reading {

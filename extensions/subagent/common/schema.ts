@@ -1,6 +1,6 @@
 import { type Static, type TSchema, type TUnsafe, Type } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
-import { Refusal } from "./errors.ts";
+import { messageOf, Refusal } from "./errors.ts";
 
 /** A string from a fixed list, in the one JSON Schema form that every model provider accepts. */
 export function oneOf<const Values extends readonly string[]>(
@@ -31,6 +31,17 @@ export function schemaProblems(schema: TSchema, value: unknown, root = ""): stri
 export function checked<Schema extends TSchema>(schema: Schema, value: unknown, subject: string): Static<Schema> {
   if (Value.Check(schema, value)) return value;
   throw new Refusal("invalid", `${subject}: ${schemaProblems(schema, value).join("; ")}. Correct it and try again.`);
+}
+
+/** For a file that a person wrote, which may be empty. */
+export function parseJsonFile<Schema extends TSchema>(schema: Schema, path: string, text: string): Static<Schema> {
+  let value: unknown;
+  try {
+    value = JSON.parse(text.trim() ? text : "{}");
+  } catch (error) {
+    throw new Refusal("invalid", `${path} is not JSON: ${messageOf(error)}. Look for a comment or a trailing comma.`);
+  }
+  return checked(schema, value, path);
 }
 
 /** Undefined for text that is not JSON, which no schema here accepts. */

@@ -1,11 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Static, type TInteger, type TSchema, Type } from "@sinclair/typebox";
-import { messageOf, Refusal } from "./errors.ts";
+import { type Static, type TInteger, Type } from "@sinclair/typebox";
 import { digestOf, readText } from "./files.ts";
 import { LIMITS } from "./limits.ts";
 import { projectFolders } from "./paths.ts";
-import { checked, oneOf } from "./schema.ts";
+import { oneOf, parseJsonFile } from "./schema.ts";
 import { SCOPES, THINKING_LEVELS } from "./vocabulary.ts";
 
 export const DEFAULTS = {
@@ -112,20 +111,10 @@ export interface ProjectSettingsFile {
   values: Static<typeof ProjectSettings>;
 }
 
-function parseSettings<Schema extends TSchema>(schema: Schema, path: string, text: string): Static<Schema> {
-  let value: unknown;
-  try {
-    value = JSON.parse(text.trim() ? text : "{}");
-  } catch (error) {
-    throw new Refusal("invalid", `${path} is not JSON: ${messageOf(error)}. Look for a comment or a trailing comma.`);
-  }
-  return checked(schema, value, path);
-}
-
 /** A broken file is refused rather than skipped: skipping it would lift the limits that it sets. */
 export function readUserSettings(agentDir: string): Settings {
   const path = join(agentDir, "deputy.json");
-  return { ...DEFAULTS, ...(existsSync(path) ? parseSettings(UserSettings, path, readText(path)) : {}) };
+  return { ...DEFAULTS, ...(existsSync(path) ? parseJsonFile(UserSettings, path, readText(path)) : {}) };
 }
 
 export function readProjectSettings(cwd: string): ProjectSettingsFile | undefined {
@@ -134,7 +123,7 @@ export function readProjectSettings(cwd: string): ProjectSettingsFile | undefine
     .find(existsSync);
   if (!path) return undefined;
   const text = readText(path);
-  return { path, digest: digestOf(text), values: parseSettings(ProjectSettings, path, text) };
+  return { path, digest: digestOf(text), values: parseJsonFile(ProjectSettings, path, text) };
 }
 
 export function withProjectSettings(user: Settings, { values }: ProjectSettingsFile): Settings {

@@ -147,3 +147,19 @@ test("sync writes each target, reports what is lost, and never deletes or overwr
   });
   expect(world.exists(".claude/agents/odd.md")).toBe(false);
 });
+
+test("sync keeps a target current once it is asked for, and a renamed export is no second agent", async ({ world }) => {
+  world.write("agents-src/a.md", agentFile("Code Reviewer"));
+  await world.deputy(["sync", "--to", "opencode"]);
+  world.write("agents-src/a.md", agentFile("Code Reviewer", "permission: read-only"));
+  expect((await world.deputy(["sync", "--check"])).stdout).toMatch(/stale +\.opencode\/agents\/code-reviewer\.md/);
+  const { agents } = await json(world, "list");
+  expect(agents.filter(({ layer }) => layer === "project").map(({ name }) => name)).toEqual(["Code Reviewer"]);
+});
+
+test("check finds an unknown backend, and an agent that a slip has made a template", async ({ world }) => {
+  world.write(".pi/agents/a.md", agentFile("a", "run-agent: codx"));
+  world.write(".pi/prompts/b.md", agentFile("b").replace("description", "descripton"));
+  const { stdout } = await world.deputy(["check"]);
+  expect(stdout).toMatch(/a\.md:4: error: .*Did you mean codex[\s\S]*b\.md:1: error: With no `description`/);
+});

@@ -138,7 +138,7 @@ test("setup for Cursor keeps what is there, can be repeated, and has a dry run",
   world.write(file, "{ // mine\n}");
   expect(await world.deputy(["setup", "--host", "cursor"])).toMatchObject({
     exitCode: 1,
-    stderr: expect.stringContaining("is not plain JSON"),
+    stderr: expect.stringContaining("is not JSON"),
   });
   expect(world.read(file)).toBe("{ // mine\n}");
 });

@@ -33,7 +33,16 @@ export function readOpenCodeKeys(draft: Draft): void {
       action,
       effect: draft.flag("tools", on) ? "allow" : "deny",
     }));
-    applyRules(draft, "tools", rules);
+    // To OpenCode, a map that switches nothing off limits nothing. Elsewhere it can only be meant as a list.
+    const onlyAllows = rules.every(({ effect }) => effect === "allow");
+    if (onlyAllows && draft.file.dialect !== "opencode") draft.allowOnly("tools", Object.keys(tools));
+    else applyRules(draft, "tools", rules);
+    if (onlyAllows && draft.file.dialect === "opencode" && !values.has("permission") && !values.has("permissions"))
+      draft.report(
+        "warning",
+        "tools",
+        'This map limits nothing. To allow only these tools, add `"*": false` above them.',
+      );
   }
   for (const key of ["permission", "permissions"]) {
     const written = values.get(key);

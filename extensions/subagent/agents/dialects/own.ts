@@ -1,3 +1,4 @@
+import { LIMITS } from "../../common/limits.ts";
 import { isRecord } from "../../common/schema.ts";
 import { PERMISSIONS } from "../../common/vocabulary.ts";
 import type { Draft } from "../draft.ts";
@@ -43,11 +44,16 @@ export function readMaxTurns(draft: Draft, key: string): void {
 
 function readTimeout(draft: Draft): void {
   const value = draft.values.get("timeout");
-  if (typeof value !== "string" || !value) return void draft.set("timeout", "timeout");
+  if (value === undefined || value === null || value === "") return;
   const [, amount, unit = "s"] =
-    /^(\d+(?:\.\d+)?)\s*(?:(ms|s|m|h)(?:ec|in|r|our)?(?:ond|ute)?s?)?$/.exec(value.trim().toLowerCase()) ?? [];
-  if (!amount) draft.fail("timeout", "`timeout` must be a number of seconds, or a time such as `90s`, `10m` or `1h`.");
-  draft.set("timeout", "timeout", Number(amount) * (SECONDS_PER[unit] ?? 1));
+    /^(\d+(?:\.\d+)?)\s*(?:(ms|s|m|h)(?:ec|in|r|our)?(?:ond|ute)?s?)?$/.exec(String(value).trim().toLowerCase()) ?? [];
+  const seconds = Number(amount) * (SECONDS_PER[unit] ?? 1);
+  if (!(seconds > 0 && seconds <= LIMITS.seconds))
+    draft.fail(
+      "timeout",
+      `\`timeout\` must be seconds, up to ${LIMITS.seconds}, or a time such as \`90s\`, \`10m\` or \`1h\`.`,
+    );
+  draft.set("timeout", "timeout", seconds);
 }
 
 /** Other pi extensions write `true` and `false` here, for all of the user's and for none. */
@@ -93,6 +99,15 @@ function readAccess(draft: Draft): void {
   if (tools !== undefined && !isRecord(tools)) draft.allowOnly("tools", tools);
   draft.deny("disallowedTools", values.get("disallowedTools"));
   if (draft.flag("readonly")) draft.limitPermission("readonly", "read-only");
+  for (const key of ["mode", "access", "sandbox"]) {
+    if (!/^read[-_ ]?only$/i.test(String(values.get(key)))) continue;
+    draft.report(
+      "error",
+      key,
+      `No tool takes read-only from \`${key}\`: write \`permission\`. It is read as that here.`,
+    );
+    draft.limitPermission(key, "read-only");
+  }
   for (const key of ["permission", "permissions"]) {
     const written = values.get(key);
     if (written === undefined || typeof written === "object") continue;

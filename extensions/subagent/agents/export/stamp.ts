@@ -15,3 +15,13 @@ export function hasStamp(text: string): boolean {
 export function isUnedited(text: string): boolean {
   return hasStamp(text) && stamped(text.replace(STAMP, "")) === text;
 }
+
+/** The name under which other tools accept it. */
+export function exportName(name: string): string {
+  return (
+    name
+      .toLowerCase()
+      .replace(/[^\p{L}\p{N}]+/gu, "-")
+      .replace(/^-|-$/g, "") || "agent"
+  );
+}

@@ -6,8 +6,8 @@ import { readFolder } from "../catalog.ts";
 import { duplicateNames } from "../check.ts";
 import { findAgentFiles } from "../find.ts";
 import { relayFor } from "./relay.ts";
-import { isUnedited, stamped } from "./stamp.ts";
-import { exportName, TARGETS, type Target, type TargetName } from "./targets.ts";
+import { exportName, hasStamp, isUnedited, stamped } from "./stamp.ts";
+import { TARGET_NAMES, TARGETS, type Target, type TargetName } from "./targets.ts";
 
 /** Set by every target, or meaning nothing outside pi. */
 const NEVER_REPORTED = ["name", "description", "family", "displayName", "permission", "run-agent"];
@@ -69,7 +69,16 @@ export function exportAgent(
   return { text: stamped(target.write({ ...agent, name: exportName(agent.name) })), remarks };
 }
 
-export function sync({ root, targets, check, force, backendOf }: SyncOptions): SyncResult {
+export function sync({ root, targets: asked, check, force, backendOf }: SyncOptions): SyncResult {
+  const filesOf = (name: TargetName): string[] =>
+    findAgentFiles({ folder: join(root, TARGETS[name].folder), layer: "project", dialect: name }).files.map(
+      ({ path }) => path,
+    );
+  // A target that was asked for once stays current, or its files would keep access that their sources have lost.
+  const targets = TARGET_NAMES.filter(
+    (name) =>
+      asked.includes(name) || filesOf(name).some((path) => hasStamp(readFileSync(path, "utf8").replaceAll("\r", ""))),
+  );
   const readings = readFolder({ folder: join(root, "agents-src"), layer: "project", dialect: "source" });
   const agents = readings.flatMap(({ agent }) => agent ?? []);
   const problems = [...readings.flatMap((reading) => reading.problems), ...duplicateNames(agents, exportName)];
@@ -95,8 +104,5 @@ export function sync({ root, targets, check, force, backendOf }: SyncOptions): S
     }),
   );
   const ours = new Set(files.map(({ path }) => path));
-  const present = targets.flatMap(
-    (name) => findAgentFiles({ folder: join(root, TARGETS[name].folder), layer: "project", dialect: name }).files,
-  );
-  return { errors, warnings, files, strays: present.map(({ path }) => path).filter((path) => !ours.has(path)) };
+  return { errors, warnings, files, strays: targets.flatMap(filesOf).filter((path) => !ours.has(path)) };
 }

@@ -164,13 +164,3 @@ export const TARGETS = {
 
 export type TargetName = keyof typeof TARGETS;
 export const TARGET_NAMES = Object.keys(TARGETS) as TargetName[];
-
-/** The name under which other tools accept it. */
-export function exportName(name: string): string {
-  return (
-    name
-      .toLowerCase()
-      .replace(/[^\p{L}\p{N}]+/gu, "-")
-      .replace(/^-|-$/g, "") || "agent"
-  );
-}

@@ -8,7 +8,7 @@ import { Backends } from "../../backends/registry.ts";
 import { Refusal } from "../../common/errors.ts";
 import { resolveTyped, shortPath } from "../../common/paths.ts";
 import { oneOf } from "../../common/schema.ts";
-import { agentOverride, readProjectSettings, type Settings } from "../../common/settings.ts";
+import { agentOverride, readProjectSettings, readUserSettings, type Settings } from "../../common/settings.ts";
 import { counted, oneLine, paragraphs } from "../../common/text.ts";
 import { SCOPES, type Scope } from "../../common/vocabulary.ts";
 import { describeCatalog, matchingAgents } from "../../workflows/listing.ts";
@@ -140,9 +140,11 @@ export const check: Command = {
   async run(args) {
     const { words } = readArguments(args, {}, Number.POSITIVE_INFINITY);
     const place = placeOf();
+    const backends = new Backends(new PiPool(), readUserSettings(place.agentDir));
     const { agents, problems } = checkAgents(
       place,
       words.map((path) => resolveTyped(place.cwd, path)),
+      (name) => backends.get(name),
     );
     const errors = problems.filter(({ severity }) => severity !== "warning").length;
     const lines = problems.map(

@@ -26,7 +26,7 @@ const FLAGS = {
   agent: textFlag,
   prompt: Type.String(),
   "prompt-file": textFlag,
-  timeout: Type.String({ pattern: "^[1-9][0-9]{0,8}$" }),
+  timeout: textFlag,
   cli: textFlag,
   model: textFlag,
   effort: oneOf(THINKING_LEVELS),
@@ -58,6 +58,7 @@ export const run: Command = {
         outcome: "error",
         model: null,
         usage: NO_USAGE,
+        notes: [],
       };
       return { text: "", json, exitCode };
     }
@@ -65,7 +66,10 @@ export const run: Command = {
 };
 
 async function runAgent(args: string[]): Promise<Output> {
-  const { flags } = readArguments(args, FLAGS);
+  const { flags, words } = readArguments(args, FLAGS, Number.POSITIVE_INFINITY);
+  if (words[0]) throw new UsageError(`"${words[0]}" was not expected. Give the task with --prompt, in quotes.`);
+  if (flags.timeout && !/^[1-9]\d{0,8}$/.test(flags.timeout))
+    throw new UsageError("--timeout takes milliseconds, in up to nine digits: 600000 is ten minutes.");
   if (flags.list) {
     const { catalog, cwd } = await openCatalog(flags);
     const agents = Array.from(catalog.agents.values(), ({ name, description }) => ({ name, description }));

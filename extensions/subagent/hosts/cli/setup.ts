@@ -9,7 +9,7 @@ import { childEnvironment } from "../../backends/environment.ts";
 import { Refusal } from "../../common/errors.ts";
 import { readText } from "../../common/files.ts";
 import { PACKAGE_ROOT } from "../../common/paths.ts";
-import { checked, oneOf, parseJson } from "../../common/schema.ts";
+import { oneOf, parseJsonFile } from "../../common/schema.ts";
 import { shellWord } from "../../common/text.ts";
 import { type Command, readArguments, switchFlag, UsageError } from "./command.ts";
 
@@ -63,11 +63,7 @@ async function byCommand(program: string, options: string[], isRegistered?: bool
 }
 
 function byFile(path: string): Change {
-  const present = checked(
-    McpFile,
-    parseJson((existsSync(path) && readText(path).trim()) || "{}"),
-    `${path} is not plain JSON`,
-  );
+  const present = parseJsonFile(McpFile, path, existsSync(path) ? readText(path) : "");
   if (present.mcpServers?.deputy) return REGISTERED;
   const [command, ...args] = SERVER;
   const text = `${JSON.stringify({ ...present, mcpServers: { ...present.mcpServers, deputy: { command, args } } }, null, 2)}\n`;

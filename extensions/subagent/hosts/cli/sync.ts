@@ -47,7 +47,7 @@ export const syncCommand: Command = {
       )?.name;
     const result = sync({
       root,
-      targets: [...new Set([...USUAL_TARGETS, ...added])],
+      targets: [...USUAL_TARGETS, ...added],
       check: flags.check ?? false,
       force: flags.force ?? false,
       backendOf,
