@@ -29,17 +29,9 @@ export const antigravity: Cli = {
 
   invoke: ({ request, cwd }) => ({
     args: [
+      ...["--input-format", "stream-json", "--output-format", "stream-json", "--add-dir", cwd],
       // Older releases stop after five minutes unless told otherwise. The job's own timeout comes first.
-      ...[
-        "--input-format",
-        "stream-json",
-        "--output-format",
-        "stream-json",
-        "--print-timeout",
-        "600h",
-        "--add-dir",
-        cwd,
-      ],
+      ...option("--print-timeout", "600h"),
       ...MODES[request.access.permission],
       ...option("--model", request.model),
       ...option("--effort", request.thinking),

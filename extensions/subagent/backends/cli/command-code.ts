@@ -37,14 +37,8 @@ export const commandCode: Cli = {
 
   invoke: ({ request, scratch }) => ({
     args: [
-      ...[
-        "--print",
-        "--output-format",
-        "json",
-        "--skip-onboarding",
-        "--no-auto-update",
-        ...MODES[request.access.permission],
-      ],
+      ...["--print", "--output-format", "json", "--skip-onboarding", "--no-auto-update"],
+      ...MODES[request.access.permission],
       ...option("--mod", scratch.file("no-delegation.ts", NO_DELEGATION)),
       ...option("--model", request.model),
       ...option("--effort", request.thinking),

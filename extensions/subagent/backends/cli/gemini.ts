@@ -44,15 +44,8 @@ export const gemini: Cli = {
     const { mode, rules } = LEVELS[request.access.permission];
     const policy = stringify({ rule: [{ toolName: ALWAYS_DENIED, decision: "deny", priority: 999 }, ...rules] });
     const args = [
-      ...[
-        "--skip-trust",
-        "--output-format",
-        "stream-json",
-        "--approval-mode",
-        mode,
-        "--policy",
-        scratch.file("policy.toml", policy),
-      ],
+      ...["--skip-trust", "--output-format", "stream-json", "--approval-mode", mode],
+      ...option("--policy", scratch.file("policy.toml", policy)),
       ...option("--model", request.model),
       ...option("--resume", request.resume?.id),
     ];

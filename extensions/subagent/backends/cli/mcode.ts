@@ -26,17 +26,8 @@ export const mcode: Cli = {
 
   invoke: ({ request, cwd }) => ({
     args: [
-      ...[
-        "exec",
-        "--input",
-        "-",
-        "--output-format",
-        "stream-json",
-        "--cwd",
-        cwd,
-        "--permission",
-        POLICIES[request.access.permission],
-      ],
+      ...["exec", "--input", "-", "--output-format", "stream-json", "--cwd", cwd],
+      ...option("--permission", POLICIES[request.access.permission]),
       ...option("--model", request.model),
       ...option("--effort", request.thinking),
       ...option("--max-steps", request.maxTurns),
