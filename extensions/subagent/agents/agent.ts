@@ -1,5 +1,5 @@
 import { type Static, Type } from "@sinclair/typebox";
-import type { Access } from "../common/access.ts";
+import { type Access, McpServers } from "../common/access.ts";
 import { LIMITS } from "../common/limits.ts";
 import { oneOf } from "../common/schema.ts";
 import { CONTEXTS, ISOLATIONS, THINKING_LEVELS } from "../common/vocabulary.ts";
@@ -29,8 +29,7 @@ export const FIELD_SCHEMAS = {
   /** In seconds. */
   timeout: Type.Number({ exclusiveMinimum: 0, maximum: LIMITS.seconds }),
   skills: Type.Array(Text),
-  /** Null names a server that the backend already knows. */
-  mcpServers: Type.Record(Type.String(), Type.Union([Type.Null(), Type.Record(Type.String(), Type.Unknown())])),
+  mcpServers: McpServers,
   extensions: Type.Array(Text),
   cwd: Text,
   account: Text,

@@ -1,5 +1,5 @@
 import { type Static, Type } from "@sinclair/typebox";
-import { Access } from "../common/access.ts";
+import { Access, McpServers } from "../common/access.ts";
 import { oneOf } from "../common/schema.ts";
 import type { BackendSettings } from "../common/settings.ts";
 import { Usage } from "./usage.ts";
@@ -29,9 +29,7 @@ export const Brief = Type.Object({
   thinking: Type.Optional(Type.String()),
   access: Access,
   maxTurns: Type.Optional(Type.Integer()),
-  mcpServers: Type.Optional(
-    Type.Record(Type.String(), Type.Union([Type.Null(), Type.Record(Type.String(), Type.Unknown())])),
-  ),
+  mcpServers: Type.Optional(McpServers),
   extensions: Type.Optional(Type.Array(Type.String())),
   inheritSkills: Type.Optional(Type.Boolean()),
   inheritMcpServers: Type.Optional(Type.Boolean()),
@@ -85,9 +83,11 @@ export type RunEvent =
   | { type: "note"; text: string }
   | { type: "progress"; text: string };
 
+export const DIALOG_METHODS = ["select", "confirm", "input", "editor"] as const;
+
 /** A question for the user from an extension inside a child. */
 export interface Dialog {
-  method: "select" | "confirm" | "input" | "editor";
+  method: (typeof DIALOG_METHODS)[number];
   title: string;
   message?: string;
   options?: string[];

@@ -2,6 +2,7 @@ import { clip } from "../common/text.ts";
 import type { BackendFacts, Failure } from "./backend.ts";
 import type { Exit } from "./process.ts";
 
+const INSTALL_LEAD = "To install it";
 const USAGE_LIMIT =
   /usage[ _-]?limit|(?<!disk )quota|insufficient[ _](balance|credit|funds)|credit balance|out of credits|hit your .{0,20}limit|(daily|weekly|monthly|hour) limit|(?<![\w./-]|\w:)402\b/i;
 const AUTH =
@@ -21,11 +22,28 @@ export function reported(backend: BackendFacts, message: string, status?: number
       next: "Wait for the limit to reset, or ask the user for another model or account.",
     };
   }
+  return failed(cause);
+}
+
+export function failed(cause: string): Failure {
   return { outcome: "error", cause, next: "Remove the cause, then run the task again." };
 }
 
+export function howToSignIn({ login }: BackendFacts): string {
+  return `To sign in, ${login}.`;
+}
+
+export function howToInstall({ install }: BackendFacts): string {
+  return `${INSTALL_LEAD}, ${install}.`;
+}
+
+/** Goes by a failure's next step, since a missing program has no outcome of its own. */
+export function asksToInstall(next: string | undefined): boolean {
+  return next?.startsWith(INSTALL_LEAD) ?? false;
+}
+
 export function signedOut(backend: BackendFacts, cause: string): Failure {
-  return { outcome: "auth", cause, next: `To sign in, ${backend.login}.` };
+  return { outcome: "auth", cause, next: howToSignIn(backend) };
 }
 
 export function notInstalled(backend: BackendFacts, command?: string[]): Failure {
@@ -33,14 +51,14 @@ export function notInstalled(backend: BackendFacts, command?: string[]): Failure
   return {
     outcome: "error",
     cause: `The ${backend.name} backend needs the program \`${program}\`, which was not found.`,
-    next: `To install it, ${backend.install}. If it is elsewhere, set backends.${backend.name}.command in deputy.json.`,
+    next: `${howToInstall(backend)} If it is elsewhere, set backends.${backend.name}.command in deputy.json.`,
   };
 }
 
 export function endedEarly(backend: BackendFacts, exit: Exit): Failure {
   const said = exit.stderr.trim().slice(-1500);
   const failure = reported(backend, `${backend.name} ${exit.how} before it finished.${said ? `\n${said}` : ""}`);
-  return exit.code === 127 ? { ...failure, next: `To install it, ${backend.install}.` } : failure;
+  return exit.code === 127 ? { ...failure, next: howToInstall(backend) } : failure;
 }
 
 export function slowStart(backend: BackendFacts, seconds: number): Failure {

@@ -10,6 +10,12 @@ export const Access = Type.Object({
 });
 export type Access = Static<typeof Access>;
 
+/** By name. Null names a server that the backend already knows. */
+export const McpServers = Type.Record(
+  Type.String(),
+  Type.Union([Type.Null(), Type.Record(Type.String(), Type.Unknown())]),
+);
+
 export const READING_TOOLS = ["read", "grep", "find", "ls"];
 export const WRITING_TOOLS = ["edit", "write", "bash", "powershell"];
 export const BUILT_IN_TOOLS = [...READING_TOOLS, ...WRITING_TOOLS];

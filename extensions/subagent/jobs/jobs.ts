@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import PQueue from "p-queue";
 import type { Failure } from "../backends/backend.ts";
 import { redactor } from "../backends/environment.ts";
+import { failed } from "../backends/failures.ts";
 import { NO_USAGE } from "../backends/usage.ts";
 import { changesNoFiles } from "../common/access.ts";
 import { messageOf, Refusal } from "../common/errors.ts";
@@ -102,13 +103,7 @@ export class Jobs {
     void this.queue.add(async () => {
       if (!job.apply({ type: "start" })) return;
       this.warnOfSharedFolder(job);
-      const failure = await work().catch(
-        (error): Failure => ({
-          outcome: "error",
-          cause: messageOf(error),
-          next: "Remove the cause, then run the task again.",
-        }),
-      );
+      const failure = await work().catch((error) => failed(messageOf(error)));
       job.apply({ type: "finish", failure: failure && { ...failure, cause: job.redact(failure.cause) } });
     });
   }

@@ -3,6 +3,7 @@ import type { Problem } from "../agents/agent.ts";
 import { loadCatalog } from "../agents/catalog.ts";
 import type { Backend } from "../backends/backend.ts";
 import { childEnvironment } from "../backends/environment.ts";
+import { howToInstall, howToSignIn } from "../backends/failures.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
 import { findProgram, missingVariable } from "../backends/programs.ts";
 import { Backends } from "../backends/registry.ts";
@@ -60,9 +61,9 @@ async function examine(
   const own = settings.backends?.[backend.name] ?? {};
   const env = { ...own.env, ...account?.env };
   const [program, ...args] = findProgram(backend, own) ?? [];
-  if (!program) return { detail: "not installed", fix: `To install it, ${backend.install}.` };
+  if (!program) return { detail: "not installed", fix: howToInstall(backend) };
   const missing = missingVariable(backend, env);
-  if (missing) return { detail: `${missing} is not set`, fix: `To sign in, ${backend.login}.` };
+  if (missing) return { detail: `${missing} is not set`, fix: howToSignIn(backend) };
   const standing = account && new Accounts(caller.agentDir, backend.name, [account]).standing(account);
   if (standing && "why" in standing)
     return {
@@ -74,7 +75,7 @@ async function examine(
     const { available } = await caller.piModels(settings);
     return available.length > 0
       ? { detail: counted(available.length, "model") }
-      : { detail: "no models", fix: `To sign in, ${backend.login}.` };
+      : { detail: "no models", fix: howToSignIn(backend) };
   }
   if (!backend.loginCheck) return { detail: `${program}; its sign-in is not checked` };
   const { failed } = await execa(program, [...args, ...backend.loginCheck], {
@@ -85,7 +86,7 @@ async function examine(
     timeout: 15_000,
   });
   return failed
-    ? { detail: "not signed in", fix: `To sign in, ${backend.login}. A provider of your own may need no sign-in.` }
+    ? { detail: "not signed in", fix: `${howToSignIn(backend)} A provider of your own may need no sign-in.` }
     : { detail: `${program}, signed in` };
 }
 

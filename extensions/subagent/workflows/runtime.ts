@@ -103,23 +103,28 @@ export class Runtime {
   /** Starts a new job with the history of a finished one. */
   async followUp(id: string, step: Step, caller: Caller): Promise<Run> {
     const { record } = this.jobs.find(id);
-    const { conversation, worktree, spec } = record;
-    // A worktree is shared with earlier follow-ups. So is a conversation and its running total, which only pi copies.
-    const sharesWith = (other: JobRecord): boolean =>
-      (worktree !== undefined && other.worktree?.path === worktree.path) ||
-      (spec.backend !== "pi" && conversation !== undefined && other.conversation?.id === conversation.id);
-    const newest = (): JobRecord => this.jobs.records().find(sharesWith) ?? record;
-    const latest = newest();
+    const latest = this.newestSharer(record);
     const standing = {
       ...record,
       worktree: latest.worktree,
-      conversation: (spec.backend === "pi" ? record : latest).conversation,
+      conversation: (record.spec.backend === "pi" ? record : latest).conversation,
     };
     const plan = await prepareFollowUp(standing, step, caller, this.pool);
-    const rival = newest();
+    // Again, since another follow-up may have started meanwhile.
+    const rival = this.newestSharer(record);
     if (rival.life.phase !== "ended")
       throw new Refusal("invalid", `${rival.id} is already continuing ${id}. Send the message to ${rival.id}.`);
     return this.start(plan, caller);
+  }
+
+  /** Follow-ups share their job's worktree. They also share its conversation and running total, except on pi. */
+  private newestSharer(record: JobRecord): JobRecord {
+    const place = record.worktree?.path;
+    const conversation = record.spec.backend === "pi" ? undefined : record.conversation?.id;
+    if (!place && !conversation) return record;
+    const shares = (other: JobRecord): unknown =>
+      (place && other.worktree?.path === place) || (conversation && other.conversation?.id === conversation);
+    return this.jobs.records().find(shares) ?? record;
   }
 
   /** Answers, steers or continues a job. Returns the job that has the message, and a sentence on what became of it. */

@@ -6,7 +6,7 @@ import PQueue from "p-queue";
 import { printable } from "../../common/text.ts";
 import type { Backend, Ending, RunChannel, RunRequest } from "../backend.ts";
 import { ChildRun } from "../child-run.ts";
-import { endedEarly, notInstalled, reported, STOPPED, signedOut, slowStart } from "../failures.ts";
+import { endedEarly, notInstalled, reported, signedOut, slowStart } from "../failures.ts";
 import { LINE_TOO_LONG, readJsonLines } from "../lines.ts";
 import { startChild } from "../process.ts";
 import { findProgram, missingVariable } from "../programs.ts";
@@ -81,7 +81,7 @@ async function runCli(cli: Cli, asked: RunRequest, channel: RunChannel): Promise
   over.abort();
   if (!request.thinking || ending.outcome !== "error" || !cli.refusedEffort?.test(ending.cause)) return ending;
   channel.emit({ type: "note", text: `The model has no effort "${request.thinking}", so it runs at its usual one.` });
-  return channel.signal.aborted ? STOPPED : runCli(cli, { ...request, thinking: undefined }, channel);
+  return runCli(cli, { ...request, thinking: undefined }, channel);
 }
 
 /** Ends the run when a logged usage limit is followed by silence. The returned function reports that it was not. */

@@ -1,5 +1,5 @@
 import { Type } from "@sinclair/typebox";
-import type { Failure } from "../backend.ts";
+import { DIALOG_METHODS, type Failure } from "../backend.ts";
 import { endedEarly } from "../failures.ts";
 import { LINE_TOO_LONG, readJsonLines } from "../lines.ts";
 import { anything, maybeText, text, when } from "../patterns.ts";
@@ -29,9 +29,8 @@ export class PiConnection {
       },
     );
     // Between jobs nobody is there to answer, and an open dialog would hold up the next job.
-    const decline = when(
-      { type: "extension_ui_request", id: text, method: Type.Enum(["select", "confirm", "input", "editor"]) },
-      ({ id }) => this.send({ type: "extension_ui_response", id, cancelled: true }),
+    const decline = when({ type: "extension_ui_request", id: text, method: Type.Enum([...DIALOG_METHODS]) }, ({ id }) =>
+      this.send({ type: "extension_ui_response", id, cancelled: true }),
     );
     this.broken = new Promise<Failure>((resolve) => {
       readJsonLines(

@@ -1,6 +1,6 @@
 import { Type } from "@sinclair/typebox";
 import { paragraphs } from "../../common/text.ts";
-import type { Ending, RunChannel } from "../backend.ts";
+import { DIALOG_METHODS, type Ending, type RunChannel } from "../backend.ts";
 import { CUT_OFF, EMPTY_ANSWER, outOfTurns, reported, unfinished } from "../failures.ts";
 import { anything, firstOf, type Matched, maybeNumber, maybeText, type Rule, text, when } from "../patterns.ts";
 import type { PiConnection } from "./connection.ts";
@@ -27,7 +27,7 @@ const usage = {
 const dialog = {
   type: "extension_ui_request",
   id: text,
-  method: Type.Enum(["select", "confirm", "input", "editor"]),
+  method: Type.Enum([...DIALOG_METHODS]),
   title: text,
   message: maybeText,
   options: Type.Optional(Type.Array(text)),

@@ -1,5 +1,5 @@
 import { type Static, Type } from "@sinclair/typebox";
-import { Access } from "../../common/access.ts";
+import { Access, McpServers } from "../../common/access.ts";
 
 /** Commands of the child extension. Each takes JSON, or a model's name. */
 export const RUN_COMMAND = "deputy-run";
@@ -20,7 +20,7 @@ export const Assignment = Type.Object({
   thinking: Type.Optional(Type.String()),
   access: Access,
   maxTurns: Type.Optional(Type.Integer()),
-  mcpServers: Type.Record(Type.String(), Type.Union([Type.Null(), Type.Record(Type.String(), Type.Unknown())])),
+  mcpServers: McpServers,
   inheritSkills: Type.Boolean(),
   inheritMcpServers: Type.Boolean(),
   inheritProjectContext: Type.Boolean(),

@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
 import { Type } from "@sinclair/typebox";
 import type { ConsentSource } from "../../agents/consent.ts";
-import { STOPPED } from "../../backends/failures.ts";
+import { asksToInstall, STOPPED } from "../../backends/failures.ts";
 import { NO_USAGE } from "../../backends/usage.ts";
 import { isRefusal, messageOf } from "../../common/errors.ts";
 import { readStreamedText } from "../../common/files.ts";
@@ -145,7 +145,7 @@ async function reportingProgress(job: Job, done: Promise<unknown>): Promise<void
 
 function resultOf({ record, log }: Job): Output {
   const { result, outcome, ...rest } = jobJson(record, log.text);
-  const isMissing = rest.next?.startsWith("To install it");
+  const isMissing = asksToInstall(rest.next);
   const exitCode =
     outcome === "success" ? 0 : outcome === "timeout" ? EXIT_TIMEOUT : isMissing ? EXIT_MISSING_PROGRAM : 1;
   const status = outcome === "success" ? "success" : outcome === "timeout" && result ? "partial" : "error";

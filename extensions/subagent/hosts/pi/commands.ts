@@ -1,8 +1,6 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Loader } from "./loader.ts";
 
-type Loaded = Awaited<ReturnType<Loader["load"]>>;
-
 export function registerCommands(pi: ExtensionAPI, loader: Loader): void {
   type Options = Omit<Parameters<ExtensionAPI["registerCommand"]>[1], "handler">;
   const register = (
@@ -13,7 +11,7 @@ export function registerCommands(pi: ExtensionAPI, loader: Loader): void {
     pi.registerCommand(name, {
       ...options,
       async handler(text, ctx) {
-        const loaded: Loaded = await loader.load();
+        const loaded = await loader.load();
         await loaded.reportingErrors(loaded.session, ctx, () => loaded[feature](loaded.session, ctx, text));
       },
     });

@@ -14,10 +14,6 @@ export async function awaitRun(
   const stop = (): void => void run.stop({ ...STOPPED, cause: "The user cancelled it." });
   if (signal?.aborted) stop();
   signal?.addEventListener("abort", stop);
-  // A wait that outlived its session would take a result that it can no longer deliver.
-  const told = await whileDrawing(session, run.jobs, draw, () =>
-    session.runtime.jobs.collect(run.jobs, "all", { abandon: session.ended }),
-  );
+  await whileDrawing(session, run.jobs, draw, () => session.collect(run.jobs, "all"));
   signal?.removeEventListener("abort", stop);
-  session.charge(told);
 }

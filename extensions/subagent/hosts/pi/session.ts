@@ -101,6 +101,13 @@ export class Session {
     this.isMarked = true;
   }
 
+  /** A wait that outlived its session would take a result that it can no longer deliver, so this one ends with it. */
+  async collect(jobs: Job[], until: "all" | "any", interrupt?: AbortSignal): Promise<Job[]> {
+    const told = await this.runtime.jobs.collect(jobs, until, { interrupt, abandon: this.ended });
+    this.charge(told);
+    return told;
+  }
+
   /** For jobs that are being shown in this conversation. Returns those that had news. */
   tell(jobs: Job[]): Job[] {
     const told = this.ended.aborted ? [] : this.runtime.jobs.tell(jobs);
@@ -109,7 +116,7 @@ export class Session {
   }
 
   /** Puts the cost of jobs into pi's footer. Given only jobs that were just told, it counts each once. */
-  charge(told: Job[]): void {
+  private charge(told: Job[]): void {
     for (const { record, isOver } of told) {
       const { cost, ...tokens } = record.usage;
       if (!isOver || this.ended.aborted || tokensOf(record.usage) + cost === 0) continue;

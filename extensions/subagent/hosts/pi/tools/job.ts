@@ -32,7 +32,7 @@ export async function actOnJob(
   const job = runtime.controlled(id);
   const lead = job.isOver ? `${id} had already ended.` : undefined;
   void runtime.stop(id);
-  session.charge(await runtime.jobs.collect([job], "all", { abandon: session.ended }));
+  await session.collect([job], "all");
   return { ...(await jobsResult(session, [job], { lead })), isError: false };
 }
 
@@ -69,18 +69,14 @@ async function wait(
   const watch = setInterval(() => {
     if (Date.now() >= deadline || session.ended.aborted || ctx.hasPendingMessages()) interrupt.abort();
   }, REDRAW_MS);
-  const signals = {
-    interrupt: AbortSignal.any([interrupt.signal, ...(signal ? [signal] : [])]),
-    abandon: session.ended,
-  };
+  const interrupted = AbortSignal.any([interrupt.signal, ...(signal ? [signal] : [])]);
   const told = await whileDrawing(
     session,
     jobs,
     (views) => onUpdate?.({ content: [], details: { jobs: views } }),
-    () => runtime.jobs.collect(jobs, "any", signals),
+    () => session.collect(jobs, "any", interrupted),
   );
   clearInterval(watch);
-  session.charge(told);
   const shown = jobs.filter((job) => id || told.includes(job) || !job.isOver);
   if (shown.length === 0) return textResult("Those jobs have ended, and another call has their results.");
   const isEarly = shown.every((job) => !job.isOver && job.life.phase !== "asking");
