@@ -150,3 +150,8 @@ test("a prompt that is not UTF-8, or that never ends, is refused", async ({ worl
   expect(await refusal(["--prompt-file", "/dev/zero"])).toContain("over the limit of 16 MiB");
   expect(model.requests).toEqual([]);
 });
+
+test.for(["hello", ""])("the stray argument %j is refused", async (word, { world }) => {
+  const { stdout } = await world.deputy(["run", "--agent", "scout", "--prompt", "go", word]);
+  expect(JSON.parse(stdout).error).toContain("was not expected");
+});

@@ -67,7 +67,7 @@ export const run: Command = {
 
 async function runAgent(args: string[]): Promise<Output> {
   const { flags, words } = readArguments(args, FLAGS, Number.POSITIVE_INFINITY);
-  if (words[0]) throw new UsageError(`"${words[0]}" was not expected. Give the task with --prompt, in quotes.`);
+  if (words.length > 0) throw new UsageError(`"${words[0]}" was not expected. Give the task with --prompt, in quotes.`);
   if (flags.timeout && !/^[1-9]\d{0,8}$/.test(flags.timeout))
     throw new UsageError("--timeout takes milliseconds, in up to nine digits: 600000 is ten minutes.");
   if (flags.list) {
