@@ -1,10 +1,10 @@
 import { PassThrough } from "node:stream";
 import { finished } from "node:stream/promises";
 import * as fc from "fast-check";
-import { readJsonLines } from "../../extensions/subagent/backends/lines.ts";
 import { headAndTail, shellWord } from "../../extensions/subagent/common/text.ts";
 import { parseFlags, splitNameAndTask } from "../../extensions/subagent/hosts/pi/commands/run-agent-arguments.ts";
 import { fairShares } from "../../extensions/subagent/jobs/report.ts";
+import { readJsonLines } from "../../extensions/subagent/process/lines.ts";
 import { expect, SEEDED, test } from "../support/test.ts";
 
 const anyText = fc.string({

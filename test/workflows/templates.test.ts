@@ -1,5 +1,5 @@
 import * as fc from "fast-check";
-import { fitConversation } from "../../extensions/subagent/workflows/background.ts";
+import { fitConversation } from "../../extensions/subagent/plans/history.ts";
 import { arrayAt, fillTemplate } from "../../extensions/subagent/workflows/templates.ts";
 import { expect, SEEDED, test } from "../support/test.ts";
 

@@ -16,7 +16,23 @@ export const FAILURES = [
   "lost",
 ] as const;
 
-export const Failure = Type.Object({ outcome: oneOf(FAILURES), cause: Type.String(), next: Type.String() });
+/**
+ * What code needs to know about a failure beyond its outcome. `overload` and `rate_limit` are passing trouble, which is
+ * retried: the first is the provider's own, and the second is a per-minute limit on one account.
+ */
+export const FAILURE_KINDS = ["missing_program", "overload", "rate_limit"] as const;
+
+export const Failure = Type.Object({
+  outcome: oneOf(FAILURES),
+  /** `cause` and `next` are sentences for a reader. No code looks inside them. */
+  cause: Type.String(),
+  next: Type.String(),
+  kind: Type.Optional(oneOf(FAILURE_KINDS)),
+  /** When the provider says that work can go on, in milliseconds since 1970. */
+  retryAt: Type.Optional(Type.Number()),
+  /** The code with which the backend's program exited, if it exited with one that is not 0. */
+  exitCode: Type.Optional(Type.Integer()),
+});
 export type Failure = Static<typeof Failure>;
 export type Ending = { outcome: "success"; text: string } | Failure;
 export type Outcome = Ending["outcome"];
@@ -61,8 +77,12 @@ export interface RunRequest extends Brief {
   folder: string;
   /** The checkout that `cwd` stands for: itself, unless it is in a worktree. */
   origin: string;
+  /** Set when the job runs in a worktree: its top folder, and that of the checkout, which file tools must not change. */
+  worktree?: { path: string; checkout: string };
   /** With the account's variables merged into `env`. */
   settings: BackendSettings;
+  /** The account's own variables. A credential among them must be the one that is sent, whatever else is set. */
+  accountEnv?: Record<string, string>;
   startupSeconds: number;
   spareSeconds: number;
   parent: PiParent;
@@ -76,8 +96,10 @@ export type RunEvent =
   | { type: "text"; delta: string }
   /** Ends the message that the deltas were building. `text` replaces them. */
   | { type: "message"; text?: string }
-  | { type: "tool"; name: string; input: unknown }
-  | { type: "tool_end" }
+  /** `id` pairs a call with its end. Without one, an end belongs to the oldest call that is still open. */
+  | { type: "tool"; id?: string; name: string; input: unknown }
+  /** `result` is the text that the model got back, where the backend shows it. */
+  | { type: "tool_end"; id?: string; result?: string; isError?: boolean }
   /** An increase, never a total. */
   | { type: "usage"; usage: Partial<Usage> }
   | { type: "note"; text: string }
@@ -117,6 +139,14 @@ export interface Supports {
   thinking: readonly string[];
   maxTurns: boolean;
   cost: boolean;
+  /** It holds an agent to any tool list, so a list with no writing tool needs no help from `read-only`. */
+  exactToolLists?: boolean;
+  /** It runs the models that pi has, and so can check a model's name before it starts. */
+  piModels?: boolean;
+  /** It loads context files, skills, extensions and MCP servers as pi does, and takes an agent's fields for those. */
+  piResources?: boolean;
+  /** A follow-up works on a copy of the history, so the earlier job can be continued again from where it ended. */
+  copiesHistory?: boolean;
 }
 
 /** What is known about a backend without loading or starting it. */
@@ -137,7 +167,15 @@ export interface BackendFacts {
   programs(): string[][];
 }
 
+/** The part of a request that is fixed once a child has started. */
+export type ChildSetup = Pick<
+  RunRequest,
+  "cwd" | "origin" | "parent" | "settings" | "extensions" | "mcpServers" | "spareSeconds"
+>;
+
 export interface Backend extends BackendFacts {
+  /** Starts children ahead of the jobs that will need them, on a backend where that saves time. */
+  startAhead?(setup: ChildSetup, count: number, model: string | undefined): void;
   /** Failure is the result, not an exception. On abort, it resolves once the child's processes are gone. */
   run(request: RunRequest, channel: RunChannel): Promise<Ending>;
 }

@@ -1,9 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { messageOf } from "../common/errors.ts";
+import { type Child, type Launch, Scratch, startChild } from "../process/child.ts";
+import { mapFolder } from "../process/launcher.ts";
 import type { BackendFacts, Ending, Failure, RunChannel, RunRequest } from "./backend.ts";
 import { reported, STOPPED } from "./failures.ts";
-import { mapFolder } from "./launcher.ts";
-import { type Child, type Launch, Scratch, startChild } from "./process.ts";
 
 /** How long a child that has answered may take to save its conversation and exit. */
 const EXIT_GRACE_MS = 3000;

@@ -1,8 +1,8 @@
+import { LIMITS, MIB } from "../common/limits.ts";
 import { clip } from "../common/text.ts";
+import type { Exit } from "../process/child.ts";
 import type { BackendFacts, Failure } from "./backend.ts";
-import type { Exit } from "./process.ts";
 
-const INSTALL_LEAD = "To install it";
 const USAGE_LIMIT =
   /usage[ _-]?limit|(?<!disk )quota|insufficient[ _](balance|credit|funds)|credit balance|out of credits|hit your .{0,20}limit|(daily|weekly|monthly|hour) limit|(?<![\w./-]|\w:)402\b/i;
 const AUTH =
@@ -34,12 +34,7 @@ export function howToSignIn({ login }: BackendFacts): string {
 }
 
 export function howToInstall({ install }: BackendFacts): string {
-  return `${INSTALL_LEAD}, ${install}.`;
-}
-
-/** Goes by a failure's next step, since a missing program has no outcome of its own. */
-export function asksToInstall(next: string | undefined): boolean {
-  return next?.startsWith(INSTALL_LEAD) ?? false;
+  return `To install it, ${install}.`;
 }
 
 export function signedOut(backend: BackendFacts, cause: string): Failure {
@@ -50,6 +45,7 @@ export function notInstalled(backend: BackendFacts, command?: string[]): Failure
   const program = (command ?? backend.programs()[0])?.[0];
   return {
     outcome: "error",
+    kind: "missing_program",
     cause: `The ${backend.name} backend needs the program \`${program}\`, which was not found.`,
     next: `${howToInstall(backend)} If it is elsewhere, set backends.${backend.name}.command in deputy.json.`,
   };
@@ -58,7 +54,7 @@ export function notInstalled(backend: BackendFacts, command?: string[]): Failure
 export function endedEarly(backend: BackendFacts, exit: Exit): Failure {
   const said = exit.stderr.trim().slice(-1500);
   const failure = reported(backend, `${backend.name} ${exit.how} before it finished.${said ? `\n${said}` : ""}`);
-  return exit.code === 127 ? { ...failure, next: howToInstall(backend) } : failure;
+  return exit.code === 127 ? { ...failure, kind: "missing_program", next: howToInstall(backend) } : failure;
 }
 
 export function slowStart(backend: BackendFacts, seconds: number): Failure {
@@ -80,6 +76,9 @@ export function unfinished(cause: string): Failure {
 
 export const EMPTY_ANSWER: Failure = unfinished("The model's last reply was empty.");
 export const CUT_OFF: Failure = unfinished("The reply was cut off at the model's output limit.");
+export const LINE_TOO_LONG: Failure = unfinished(
+  `The child wrote a line over the limit of ${LIMITS.protocolLineLength / MIB} MiB.`,
+);
 export const STOPPED: Failure = {
   outcome: "stopped",
   cause: "The job was stopped.",

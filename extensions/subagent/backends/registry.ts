@@ -28,7 +28,11 @@ export class Backends {
   private readonly byName: Map<string, Backend>;
 
   constructor(pool: PiPool, settings: Settings) {
-    const pi: Backend = { ...PI, run: (request, channel) => runOnPi(pool, request, channel) };
+    const pi: Backend = {
+      ...PI,
+      startAhead: (setup, count, model) => pool.warm(setup, count, model),
+      run: (request, channel) => runOnPi(pool, request, channel),
+    };
     this.byName = new Map(
       [pi, ...CLIS.map(cliBackend), ...acpBackends(settings)].map((backend) => [backend.name.toLowerCase(), backend]),
     );

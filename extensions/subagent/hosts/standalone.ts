@@ -3,7 +3,6 @@ import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { Type } from "@sinclair/typebox";
-import type { ConsentSource } from "../agents/consent.ts";
 import type { Place } from "../agents/folders.ts";
 import { askPiForModels } from "../backends/pi/models.ts";
 import { PiPool } from "../backends/pi/pool.ts";
@@ -11,9 +10,10 @@ import { Refusal } from "../common/errors.ts";
 import { isFolder, readStored } from "../common/files.ts";
 import { ancestors, resolveTyped } from "../common/paths.ts";
 import { CHILD_MARKER } from "../common/vocabulary.ts";
-import type { Caller } from "../workflows/caller.ts";
-import type { Step } from "../workflows/plan.ts";
-import { Runtime } from "../workflows/runtime.ts";
+import type { Caller } from "../plans/caller.ts";
+import type { ConsentSource } from "../plans/consent.ts";
+import type { Step } from "../plans/plan.ts";
+import { Runtime } from "../service/runtime.ts";
 
 /* What the command line and the MCP server share. pi's own helpers are not at hand outside pi. */
 

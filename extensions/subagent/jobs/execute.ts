@@ -6,9 +6,9 @@ import { messageOf } from "../common/errors.ts";
 import { storePath } from "../common/paths.ts";
 import type { Settings } from "../common/settings.ts";
 import { headAndTail, oneLine, paragraphs } from "../common/text.ts";
+import { closeWorktree, openWorktree } from "../workspaces/worktree.ts";
 import { Accounts } from "./accounts.ts";
 import type { Job } from "./job.ts";
-import { closeWorktree, openWorktree } from "./worktree.ts";
 
 /** Undefined when there is nobody to ask. The promise gives undefined when the user declines. */
 export type AskUser = (
@@ -50,6 +50,7 @@ export async function execute(job: Job, execution: Execution): Promise<Failure |
       ...brief,
       cwd: opened?.cwd ?? brief.cwd,
       origin: brief.cwd,
+      worktree: opened && { path: opened.worktree.path, checkout: opened.worktree.repository },
       task: background?.text ? withBackground(background.text, execution.task) : execution.task,
       resume: record.conversation,
       settings: settings.backends?.[record.spec.backend] ?? {},
@@ -95,7 +96,12 @@ async function runOnAccounts(job: Job, execution: Execution, request: RunRequest
     const settings = { ...request.settings, env: { ...request.settings.env, ...account.env } };
     let failure: Failure | undefined;
     try {
-      failure = await runTurns(job, execution, { ...request, task, settings }, account.spendCap && charge);
+      failure = await runTurns(
+        job,
+        execution,
+        { ...request, task, settings, accountEnv: account.env },
+        account.spendCap && charge,
+      );
     } finally {
       await charging;
       await accounts.release(account, job.id, spent(), failure?.outcome === "usage_limit").catch(ledgerFailed);

@@ -1,8 +1,8 @@
 import type { Outcome } from "../backends/backend.ts";
 import type { Usage } from "../backends/usage.ts";
+import { describeWorktree } from "../workspaces/report.ts";
 import { failureOf, type Life } from "./lifecycle.ts";
 import { type JobRecord, modelOf } from "./record.ts";
-import { describeWorktree } from "./worktree-report.ts";
 
 /** A job as programs read it. */
 export interface JobJson {

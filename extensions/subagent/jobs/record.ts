@@ -3,6 +3,7 @@ import { Brief, Conversation } from "../backends/backend.ts";
 import { Usage } from "../backends/usage.ts";
 import { oneOf } from "../common/schema.ts";
 import { ISOLATIONS } from "../common/vocabulary.ts";
+import { Worktree } from "../workspaces/record.ts";
 import { Life } from "./lifecycle.ts";
 
 export const JOB_ID = /^job_[0-9a-f]{10}$/;
@@ -19,24 +20,6 @@ export const JobSpec = Type.Object({
   account: Type.Optional(Type.String()),
 });
 export type JobSpec = Static<typeof JobSpec>;
-
-export const Worktree = Type.Object({
-  repository: Type.String(),
-  path: Type.String(),
-  branch: Type.String(),
-  /** A commit of the checkout as it was when the job started. */
-  base: Type.String(),
-  /** Absent until the job has ended and its changes are on the branch. */
-  changed: Type.Optional(Type.Array(Type.String())),
-  removed: Type.Optional(Type.Boolean()),
-  /** In a follow-up, the commit at which the job before it left the branch. */
-  since: Type.Optional(Type.String()),
-  /** Submodules and nested repositories that hold files, which no commit of ours can. */
-  nested: Type.Optional(Type.Array(Type.String())),
-  /** Holds what the agent did after it left its own branch. */
-  sideBranch: Type.Optional(Type.String()),
-});
-export type Worktree = Static<typeof Worktree>;
 
 /** `record.json`, format 1. Times are milliseconds since 1970. */
 export const JobRecord = Type.Object({

@@ -1,9 +1,9 @@
 import { LIMITS } from "../common/limits.ts";
 import { headAndTail, oneLine, paragraphs } from "../common/text.ts";
+import { describeWorktree } from "../workspaces/report.ts";
 import type { Job } from "./job.ts";
 import { failureOf, statusOf } from "./lifecycle.ts";
 import { type JobRecord, modelOf } from "./record.ts";
-import { describeWorktree } from "./worktree-report.ts";
 
 export interface Report {
   text: string;

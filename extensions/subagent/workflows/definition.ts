@@ -4,7 +4,7 @@ import { Refusal } from "../common/errors.ts";
 import { LIMITS } from "../common/limits.ts";
 import { checked, isRecord, oneOf, schemaProblems } from "../common/schema.ts";
 import { SCOPES, THINKING_LEVELS } from "../common/vocabulary.ts";
-import { countJobs, type Phase, type Plan, type Step } from "./plan.ts";
+import { countJobs, type Phase, type Plan, type Step } from "../plans/plan.ts";
 import { outputsNamedIn } from "./templates.ts";
 
 const Name = Type.String({ pattern: "^[A-Za-z][A-Za-z0-9_-]*$" });

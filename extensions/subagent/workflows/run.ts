@@ -4,8 +4,8 @@ import { messageOf } from "../common/errors.ts";
 import type { Job } from "../jobs/job.ts";
 import { newId } from "../jobs/jobs.ts";
 import { failureOf } from "../jobs/lifecycle.ts";
-import type { Phase } from "./plan.ts";
-import { checkTask, type PreparedPlan, type PreparedStep } from "./prepare.ts";
+import type { Phase } from "../plans/plan.ts";
+import { checkTask, type PreparedPlan, type PreparedStep } from "../plans/prepare.ts";
 import { arrayAt, fillTemplate, type TemplateValues } from "./templates.ts";
 
 /** How a run makes and starts its jobs. */

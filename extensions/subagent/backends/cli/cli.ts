@@ -1,8 +1,8 @@
+import type { Exit, Scratch } from "../../process/child.ts";
+import type { Environment } from "../../process/environment.ts";
 import type { BackendFacts, Ending, RunEvent, RunRequest } from "../backend.ts";
-import type { Environment } from "../environment.ts";
 import { EMPTY_ANSWER } from "../failures.ts";
 import type { Rule } from "../patterns.ts";
-import type { Exit, Scratch } from "../process.ts";
 import { addUsage, NO_USAGE, type Usage } from "../usage.ts";
 
 /** The MCP server named `parent`, through which this one child reaches `ask_parent` and `message_parent`. */

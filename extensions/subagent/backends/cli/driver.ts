@@ -4,11 +4,11 @@ import { text as readAll } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import PQueue from "p-queue";
 import { printable } from "../../common/text.ts";
+import { startChild } from "../../process/child.ts";
+import { readJsonLines } from "../../process/lines.ts";
 import type { Backend, Ending, RunChannel, RunRequest } from "../backend.ts";
 import { ChildRun } from "../child-run.ts";
-import { endedEarly, notInstalled, reported, signedOut, slowStart } from "../failures.ts";
-import { LINE_TOO_LONG, readJsonLines } from "../lines.ts";
-import { startChild } from "../process.ts";
+import { endedEarly, LINE_TOO_LONG, notInstalled, reported, signedOut, slowStart } from "../failures.ts";
 import { findProgram, missingVariable } from "../programs.ts";
 import { type Cli, Reading } from "./cli.ts";
 

@@ -1,9 +1,9 @@
 import { Type } from "@sinclair/typebox";
+import { type Child, type Launch, startChild } from "../../process/child.ts";
+import { readJsonLines } from "../../process/lines.ts";
 import { DIALOG_METHODS, type Failure } from "../backend.ts";
-import { endedEarly } from "../failures.ts";
-import { LINE_TOO_LONG, readJsonLines } from "../lines.ts";
+import { endedEarly, LINE_TOO_LONG } from "../failures.ts";
 import { anything, maybeText, text, when } from "../patterns.ts";
-import { type Child, type Launch, startChild } from "../process.ts";
 import { PI } from "./facts.ts";
 
 /** One `pi --mode rpc` process. */

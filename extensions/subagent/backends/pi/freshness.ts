@@ -4,7 +4,7 @@ import { dirname, isAbsolute, join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { digestOf, readStored } from "../../common/files.ts";
 import { ancestors, PACKAGE_ROOT, resolveTyped } from "../../common/paths.ts";
-import type { Launch } from "../process.ts";
+import type { Launch } from "../../process/child.ts";
 
 const CONFIGURATION = [
   "settings.json",

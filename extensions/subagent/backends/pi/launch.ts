@@ -1,20 +1,14 @@
 import { fileURLToPath } from "node:url";
 import { isInside } from "../../common/paths.ts";
-import type { RunRequest } from "../backend.ts";
-import type { Launch } from "../process.ts";
+import type { Launch } from "../../process/child.ts";
+import type { ChildSetup } from "../backend.ts";
 import { findProgram } from "../programs.ts";
 import { PI } from "./facts.ts";
 
 const CHILD_EXTENSION = fileURLToPath(new URL("child/index.ts", import.meta.url));
 
-/** All that is fixed once a child has started. The rest of a job reaches it later, so it can be started early. */
-export type PiSetup = Pick<
-  RunRequest,
-  "cwd" | "origin" | "parent" | "settings" | "extensions" | "mcpServers" | "spareSeconds"
->;
-
 /** Undefined when pi is not installed. */
-export function piLaunch({ cwd, origin, parent, settings, extensions, mcpServers }: PiSetup): Launch | undefined {
+export function piLaunch({ cwd, origin, parent, settings, extensions, mcpServers }: ChildSetup): Launch | undefined {
   const program = findProgram(PI, settings);
   if (!program) return undefined;
   const { trust } = parent;

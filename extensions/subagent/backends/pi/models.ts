@@ -2,9 +2,9 @@ import { setTimeout as delay } from "node:timers/promises";
 import { Type } from "@sinclair/typebox";
 import { messageOf, Refusal } from "../../common/errors.ts";
 import { checked } from "../../common/schema.ts";
+import type { ChildSetup } from "../backend.ts";
 import { notInstalled, slowStart } from "../failures.ts";
 import { PI } from "./facts.ts";
-import type { PiSetup } from "./launch.ts";
 import type { PiPool } from "./pool.ts";
 
 const PiModel = Type.Object({
@@ -31,7 +31,7 @@ export function modelName({ provider, id }: PiModel): string {
 }
 
 /** For a host that is not pi. The child that answers stays as a spare, ready for the job that follows. */
-export async function askPiForModels(pool: PiPool, setup: PiSetup, startupSeconds: number): Promise<PiModels> {
+export async function askPiForModels(pool: PiPool, setup: ChildSetup, startupSeconds: number): Promise<PiModels> {
   const lease = pool.take(setup);
   if (!lease) {
     const { cause, next } = notInstalled(PI, setup.settings.command);

@@ -1,7 +1,8 @@
-import type { Launch } from "../process.ts";
+import type { Launch } from "../../process/child.ts";
+import type { ChildSetup } from "../backend.ts";
 import { PiConnection } from "./connection.ts";
 import { fingerprint } from "./freshness.ts";
-import { type PiSetup, piLaunch } from "./launch.ts";
+import { piLaunch } from "./launch.ts";
 import { WARM_COMMAND } from "./protocol.ts";
 
 /** Bounds what an extension's leak can add up to in one process. */
@@ -30,7 +31,7 @@ export class PiPool {
   private busy = 0;
 
   /** Undefined when pi is not installed. */
-  take(setup: PiSetup): Lease | undefined {
+  take(setup: ChildSetup): Lease | undefined {
     const launch = piLaunch(setup);
     if (!launch) return undefined;
     const print = fingerprint(launch, setup.parent.agentDir);
@@ -43,7 +44,7 @@ export class PiPool {
   }
 
   /** Makes sure that `count` children are on their way, as far as the limit allows. */
-  warm(setup: PiSetup, count: number, model: string | undefined): void {
+  warm(setup: ChildSetup, count: number, model: string | undefined): void {
     const launch = setup.spareSeconds > 0 && piLaunch(setup);
     if (!launch) return;
     const print = fingerprint(launch, setup.parent.agentDir);

@@ -1,7 +1,7 @@
 import { type Agent, describeProblem, FIELD_SCHEMAS, type FieldName } from "../../agents/agent.ts";
 import { type Catalog, findAgent, loadCatalog } from "../../agents/catalog.ts";
 import { checkAgents } from "../../agents/check.ts";
-import { type ConsentRequest, rememberConsent } from "../../agents/consent.ts";
+import { describeCatalog, matchingAgents } from "../../agents/listing.ts";
 import { createAgentFile } from "../../agents/starter.ts";
 import { PiPool } from "../../backends/pi/pool.ts";
 import { Backends } from "../../backends/registry.ts";
@@ -11,9 +11,9 @@ import { oneOf } from "../../common/schema.ts";
 import { agentOverride, readProjectSettings, readUserSettings, type Settings } from "../../common/settings.ts";
 import { counted, oneLine, paragraphs } from "../../common/text.ts";
 import { SCOPES, type Scope } from "../../common/vocabulary.ts";
-import { describeCatalog, matchingAgents } from "../../workflows/listing.ts";
-import { modelWish } from "../../workflows/models.ts";
-import { agentRequest, loadSettings, settingsRequest } from "../../workflows/project.ts";
+import { type ConsentRequest, rememberConsent } from "../../plans/consent.ts";
+import { modelWish } from "../../plans/models.ts";
+import { agentRequest, loadSettings, settingsRequest } from "../../plans/project.ts";
 import { placeOf, refuseInsideSubagent, standaloneConsent } from "../standalone.ts";
 import { type Command, readArguments, switchFlag, textFlag, UsageError, warn } from "./command.ts";
 

@@ -1,7 +1,7 @@
 import { paragraphs } from "../../common/text.ts";
 import { jobJson } from "../../jobs/json.ts";
 import { headline, listLine, remarks } from "../../jobs/report.ts";
-import { describeDiagnosis, diagnose } from "../../workflows/doctor.ts";
+import { describeDiagnosis, diagnose } from "../../service/doctor.ts";
 import { placeOf, StandaloneHost } from "../standalone.ts";
 import { type Command, readArguments, textFlag } from "./command.ts";
 

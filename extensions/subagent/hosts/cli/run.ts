@@ -1,8 +1,7 @@
 import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
 import { Type } from "@sinclair/typebox";
-import type { ConsentSource } from "../../agents/consent.ts";
-import { asksToInstall, STOPPED } from "../../backends/failures.ts";
+import { STOPPED } from "../../backends/failures.ts";
 import { NO_USAGE } from "../../backends/usage.ts";
 import { isRefusal, messageOf } from "../../common/errors.ts";
 import { readStreamedText } from "../../common/files.ts";
@@ -12,8 +11,10 @@ import { oneLine } from "../../common/text.ts";
 import { THINKING_LEVELS } from "../../common/vocabulary.ts";
 import type { Job } from "../../jobs/job.ts";
 import { jobJson } from "../../jobs/json.ts";
+import { failureOf } from "../../jobs/lifecycle.ts";
 import { headline, remarks } from "../../jobs/report.ts";
-import { type Step, singleStep } from "../../workflows/plan.ts";
+import type { ConsentSource } from "../../plans/consent.ts";
+import { type Step, singleStep } from "../../plans/plan.ts";
 import { checkFollowUp, placeOf, refuseInsideSubagent, StandaloneHost } from "../standalone.ts";
 import { openCatalog, PLACE_FLAGS } from "./agents.ts";
 import { type Command, type Output, readArguments, switchFlag, textFlag, UsageError, warn } from "./command.ts";
@@ -145,7 +146,7 @@ async function reportingProgress(job: Job, done: Promise<unknown>): Promise<void
 
 function resultOf({ record, log }: Job): Output {
   const { result, outcome, ...rest } = jobJson(record, log.text);
-  const isMissing = asksToInstall(rest.next);
+  const isMissing = failureOf(record.life)?.kind === "missing_program";
   const exitCode =
     outcome === "success" ? 0 : outcome === "timeout" ? EXIT_TIMEOUT : isMissing ? EXIT_MISSING_PROGRAM : 1;
   const status = outcome === "success" ? "success" : outcome === "timeout" && result ? "partial" : "error";

@@ -5,12 +5,12 @@ import { Type } from "@sinclair/typebox";
 import { execa } from "execa";
 import { whichCommandSync } from "which-command";
 import writeFileAtomic from "write-file-atomic";
-import { childEnvironment } from "../../backends/environment.ts";
 import { Refusal } from "../../common/errors.ts";
 import { readText } from "../../common/files.ts";
 import { PACKAGE_ROOT } from "../../common/paths.ts";
 import { oneOf, parseJsonFile } from "../../common/schema.ts";
 import { shellWord } from "../../common/text.ts";
+import { childEnvironment } from "../../process/environment.ts";
 import { type Command, readArguments, switchFlag, UsageError } from "./command.ts";
 
 interface Change {

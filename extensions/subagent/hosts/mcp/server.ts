@@ -3,6 +3,7 @@ import { isAbsolute } from "node:path";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { Type } from "@sinclair/typebox";
 import { loadCatalog } from "../../agents/catalog.ts";
+import { describeCatalog } from "../../agents/listing.ts";
 import { Refusal } from "../../common/errors.ts";
 import { type McpTool, mcpServer, mcpTool } from "../../common/mcp.ts";
 import { oneOf } from "../../common/schema.ts";
@@ -11,9 +12,8 @@ import { THINKING_LEVELS } from "../../common/vocabulary.ts";
 import type { Job } from "../../jobs/job.ts";
 import { jobJson } from "../../jobs/json.ts";
 import { savedReport } from "../../jobs/report.ts";
-import { describeCatalog } from "../../workflows/listing.ts";
-import { type Step, singleStep } from "../../workflows/plan.ts";
-import { loadSettings } from "../../workflows/project.ts";
+import { type Step, singleStep } from "../../plans/plan.ts";
+import { loadSettings } from "../../plans/project.ts";
 import { checkFollowUp, placeOf, refuseInsideSubagent, StandaloneHost } from "../standalone.ts";
 
 /** Codex and Cursor give up on a tool call after a minute. */

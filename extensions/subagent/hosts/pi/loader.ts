@@ -1,7 +1,7 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { PiPool } from "../../backends/pi/pool.ts";
-import type { Runtime } from "../../workflows/runtime.ts";
-import type { Workflows } from "../../workflows/workflows.ts";
+import type { Runtime } from "../../service/runtime.ts";
+import type { Workflows } from "../../service/workflows.ts";
 import type { Session } from "./session.ts";
 
 /** A session that holds an entry of this type has started jobs, and may be owed their results. */

@@ -4,7 +4,7 @@ import { messageOf } from "../../../common/errors.ts";
 import { headAndTail } from "../../../common/text.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
 import { remarks } from "../../../jobs/report.ts";
-import type { Workflow } from "../../../workflows/workflows.ts";
+import type { Workflow } from "../../../service/workflows.ts";
 import type { Snapshot } from "./client.ts";
 
 const OUTPUT_BYTES = 16 * 1024;

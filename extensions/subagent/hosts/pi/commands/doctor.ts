@@ -1,5 +1,5 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { describeDiagnosis, diagnose } from "../../../workflows/doctor.ts";
+import { describeDiagnosis, diagnose } from "../../../service/doctor.ts";
 import type { Session } from "../session.ts";
 import { say } from "./output.ts";
 

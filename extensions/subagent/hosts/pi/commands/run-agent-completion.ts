@@ -6,7 +6,7 @@ import { isRefusal } from "../../../common/errors.ts";
 import { search } from "../../../common/search.ts";
 import { oneLine } from "../../../common/text.ts";
 import { SCOPES, THINKING_LEVELS } from "../../../common/vocabulary.ts";
-import { loadSettings } from "../../../workflows/project.ts";
+import { loadSettings } from "../../../plans/project.ts";
 import type { Session } from "../session.ts";
 import { FLAGS, parseFlags, quoteName } from "./run-agent-arguments.ts";
 

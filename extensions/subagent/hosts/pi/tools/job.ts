@@ -1,7 +1,7 @@
 import type { AgentToolUpdateCallback, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Refusal } from "../../../common/errors.ts";
 import { listLine } from "../../../jobs/report.ts";
-import { loadSettings } from "../../../workflows/project.ts";
+import { loadSettings } from "../../../plans/project.ts";
 import { type JobsResult, jobsResult, REDRAW_MS, textResult, whileDrawing } from "../results.ts";
 import type { Session } from "../session.ts";
 import type { JobParameters } from "../tool-parameters.ts";

@@ -1,8 +1,8 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { loadCatalog } from "../../../agents/catalog.ts";
+import { describeCatalog } from "../../../agents/listing.ts";
 import { paragraphs } from "../../../common/text.ts";
-import { describeCatalog } from "../../../workflows/listing.ts";
-import { loadSettings } from "../../../workflows/project.ts";
+import { loadSettings } from "../../../plans/project.ts";
 import { type JobsResult, textResult } from "../results.ts";
 import type { Session } from "../session.ts";
 import type { ListParameters } from "../tool-parameters.ts";

@@ -3,7 +3,7 @@ import type { TObject } from "@sinclair/typebox";
 import { Refusal } from "../../../common/errors.ts";
 import { LIMITS } from "../../../common/limits.ts";
 import { oneLine } from "../../../common/text.ts";
-import type { Plan, Step } from "../../../workflows/plan.ts";
+import type { Plan, Step } from "../../../plans/plan.ts";
 import { awaitRun } from "../foreground.ts";
 import { type JobsResult, jobsResult } from "../results.ts";
 import type { Session } from "../session.ts";

@@ -1,10 +1,10 @@
-import { type Agent, describeProblem, FAMILIES } from "../agents/agent.ts";
-import type { Catalog } from "../agents/catalog.ts";
 import { changesNoFiles } from "../common/access.ts";
 import { shortPath } from "../common/paths.ts";
 import { search } from "../common/search.ts";
 import { agentOverride, type Settings } from "../common/settings.ts";
 import { counted, oneLine, paragraphs } from "../common/text.ts";
+import { type Agent, describeProblem, FAMILIES } from "./agent.ts";
+import type { Catalog } from "./catalog.ts";
 
 const LISTED_AGENTS = 40;
 const LISTED_REMARKS = 10;

@@ -2,9 +2,9 @@ import { STOPPED } from "../backends/failures.ts";
 import { Refusal } from "../common/errors.ts";
 import { oneLine } from "../common/text.ts";
 import { newId } from "../jobs/jobs.ts";
-import type { Caller } from "./caller.ts";
-import type { Definition } from "./definition.ts";
-import type { Run } from "./run.ts";
+import type { Caller } from "../plans/caller.ts";
+import type { Definition } from "../workflows/definition.ts";
+import type { Run } from "../workflows/run.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface Workflow extends Definition {

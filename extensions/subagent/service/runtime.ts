@@ -9,10 +9,10 @@ import { type AskUser, execute } from "../jobs/execute.ts";
 import type { Job } from "../jobs/job.ts";
 import { Jobs } from "../jobs/jobs.ts";
 import type { JobRecord } from "../jobs/record.ts";
-import type { Caller } from "./caller.ts";
-import { countJobs, type Plan, type Step } from "./plan.ts";
-import { checkTask, type PreparedPlan, prepareFollowUp, preparePlan } from "./prepare.ts";
-import { type Dispatcher, Run } from "./run.ts";
+import type { Caller } from "../plans/caller.ts";
+import { countJobs, type Plan, type Step } from "../plans/plan.ts";
+import { checkTask, type PreparedPlan, prepareFollowUp, preparePlan } from "../plans/prepare.ts";
+import { type Dispatcher, Run } from "../workflows/run.ts";
 
 export interface StartOptions {
   /** The id of a workflow, whose jobs report to it and not to the conversation. */

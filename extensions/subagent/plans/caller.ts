@@ -1,9 +1,9 @@
-import type { ConsentSource } from "../agents/consent.ts";
 import type { Place } from "../agents/folders.ts";
 import type { PiParent } from "../backends/backend.ts";
 import type { PiModels } from "../backends/pi/models.ts";
 import type { Usage } from "../backends/usage.ts";
 import type { Settings } from "../common/settings.ts";
+import type { ConsentSource } from "./consent.ts";
 
 /** A copy of the parent's conversation, taken when the call was made. */
 export interface ParentConversation {

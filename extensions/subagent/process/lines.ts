@@ -1,12 +1,6 @@
 import type { Readable } from "node:stream";
-import { LIMITS, MIB } from "../common/limits.ts";
+import { LIMITS } from "../common/limits.ts";
 import { parseJson } from "../common/schema.ts";
-import type { Failure } from "./backend.ts";
-import { unfinished } from "./failures.ts";
-
-export const LINE_TOO_LONG: Failure = unfinished(
-  `The child wrote a line over the limit of ${LIMITS.protocolLineLength / MIB} MiB.`,
-);
 
 /**
  * Calls back with each JSON object on the stream, and passes over whatever else a child prints. Node's readline would

@@ -1,5 +1,4 @@
 import type { Agent } from "../agents/agent.ts";
-import { type ConsentRequest, requireConsent } from "../agents/consent.ts";
 import { isRefusal, messageOf } from "../common/errors.ts";
 import {
   type ProjectSettingsFile,
@@ -10,6 +9,7 @@ import {
 } from "../common/settings.ts";
 import { oneLine } from "../common/text.ts";
 import type { Caller } from "./caller.ts";
+import { type ConsentRequest, requireConsent } from "./consent.ts";
 
 type Asker = Pick<Caller, "agentDir" | "cwd" | "consent">;
 

@@ -2,7 +2,6 @@ import { execa } from "execa";
 import type { Problem } from "../agents/agent.ts";
 import { loadCatalog } from "../agents/catalog.ts";
 import type { Backend } from "../backends/backend.ts";
-import { childEnvironment } from "../backends/environment.ts";
 import { howToInstall, howToSignIn } from "../backends/failures.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
 import { findProgram, missingVariable } from "../backends/programs.ts";
@@ -12,8 +11,9 @@ import { shortPath } from "../common/paths.ts";
 import type { Account, Settings } from "../common/settings.ts";
 import { counted, oneLine, paragraphs } from "../common/text.ts";
 import { Accounts } from "../jobs/accounts.ts";
-import type { Caller } from "./caller.ts";
-import { loadSettings } from "./project.ts";
+import type { Caller } from "../plans/caller.ts";
+import { loadSettings } from "../plans/project.ts";
+import { childEnvironment } from "../process/environment.ts";
 
 export interface Finding {
   backend: string;
