@@ -1,4 +1,4 @@
-import { Type } from "@sinclair/typebox";
+import { type Static, Type } from "@sinclair/typebox";
 import { paragraphs } from "../../common/text.ts";
 import { DIALOG_METHODS, type Ending, type RunChannel } from "../backend.ts";
 import { CUT_OFF, EMPTY_ANSWER, outOfTurns, reported, unfinished } from "../failures.ts";
@@ -7,9 +7,13 @@ import type { PiConnection } from "./connection.ts";
 import { PI } from "./facts.ts";
 import { RUN_COMMAND, SIGNALS } from "./protocol.ts";
 
+const content = Type.Array(Type.Object({ type: text, text: maybeText }));
+
+const toolEnd = { type: "tool_execution_end", toolCallId: text, isError: Type.Optional(Type.Boolean()) } as const;
+
 const assistantMessage = {
   role: "assistant",
-  content: Type.Array(Type.Object({ type: text, text: maybeText })),
+  content,
   provider: text,
   model: text,
   stopReason: text,
@@ -64,7 +68,7 @@ export function piEventRule(
     emit({ type: "usage", usage: { ...used, cost: used.cost.total } });
   const countMessage = when({ usage }, (message) => count(message.usage));
   const judgeMessage = when(assistantMessage, (message) => {
-    const said = message.content.flatMap((block) => (block.type === "text" ? [block.text ?? ""] : [])).join("\n");
+    const said = textOf(message.content);
     emit({ type: "model", model: `${message.provider}/${message.model}` });
     emit({ type: "message", text: said || undefined });
     if (message.stopReason === "stop" && said.trim()) answers = paragraphs(answers, said);
@@ -77,11 +81,17 @@ export function piEventRule(
     when({ type: "message_end", message: anything }, ({ message }) => [countMessage(message), judgeMessage(message)]),
     when({ type: "compaction_end", result: { usage } }, ({ result }) => count(result.usage)),
     when({ type: "entry_appended", entry: { type: "usage", usage } }, ({ entry }) => count(entry.usage)),
-    when({ type: "tool_execution_start", toolName: text, args: anything }, ({ toolName, args }) => {
-      observer.usedTool(toolName);
-      emit({ type: "tool", name: toolName, input: args });
-    }),
-    when({ type: "tool_execution_end" }, () => emit({ type: "tool_end" })),
+    when(
+      { type: "tool_execution_start", toolCallId: text, toolName: text, args: anything },
+      ({ toolCallId, toolName, args }) => {
+        observer.usedTool(toolName);
+        emit({ type: "tool", id: toolCallId, name: toolName, input: args });
+      },
+    ),
+    when({ ...toolEnd, result: { content } }, ({ toolCallId, result, isError }) =>
+      emit({ type: "tool_end", id: toolCallId, result: textOf(result.content), isError }),
+    ),
+    when(toolEnd, ({ toolCallId, isError }) => emit({ type: "tool_end", id: toolCallId, isError })),
     when({ type: "agent_start" }, observer.started),
     when({ type: "agent_settled" }, () => observer.settled(ranOutOfTurns ? outOfTurns(maxTurns) : verdict)),
     when({ ...dialog, title: SIGNALS.question }, async ({ id, placeholder = "" }) =>
@@ -113,4 +123,9 @@ function judge({ stopReason, errorMessage }: Matched<typeof assistantMessage>, a
   if (stopReason === "length") return CUT_OFF;
   if (stopReason === "error") return reported(PI, errorMessage ?? "");
   return unfinished(`The run ended before the agent answered (${errorMessage ?? stopReason}).`);
+}
+
+function textOf(blocks: Static<typeof content>): string {
+  const textBlocks = blocks.filter(({ type }) => type === "text");
+  return textBlocks.map((block) => block.text ?? "").join("\n");
 }
