@@ -2,27 +2,70 @@ import { LIMITS, MIB } from "../common/limits.ts";
 import { clip } from "../common/text.ts";
 import type { Exit } from "../process/child.ts";
 import type { BackendFacts, Failure } from "./backend.ts";
+import { resetTime } from "./reset-time.ts";
+import { troubleOf } from "./wordings.ts";
 
-const USAGE_LIMIT =
-  /usage[ _-]?limit|(?<!disk )quota|insufficient[ _](balance|credit|funds)|credit balance|out of credits|hit your .{0,20}limit|(daily|weekly|monthly|hour) limit|(?<![\w./-]|\w:)402\b/i;
-const AUTH =
-  /(?<![\w./-]|\w:)401\b|unauthori[sz]ed|authentication|not (logged|signed) in|(invalid|incorrect|no|missing)[ _-](x-)?api[ _-]?key|api key not valid|please (run \S*|sign in|log ?in)/i;
+/** A rate limit that lasts longer than this is a usage limit by another name. */
+const LONGEST_RATE_LIMIT_MS = 5 * 60_000;
 
-/** A failure in the backend's own words, sorted by those words and by the HTTP status where there is one. */
-export function reported(backend: BackendFacts, message: string, status?: number): Failure {
+/** What a backend says about a failure in fields of its own, beside the message. */
+export interface Details {
+  /** Its name for the error, such as `billing_error`. */
+  code?: string;
+  /** When work can go on, in milliseconds since 1970. */
+  retryAt?: number;
+}
+
+/** A failure in the backend's own words, sorted by what to do next. `status` is the HTTP status, where there is one. */
+export function reported(backend: BackendFacts, message: string, status?: number, details: Details = {}): Failure {
   const cause = clip(message.trim(), 2000) || `${backend.name} failed without a reason.`;
-  // A stack frame's names and line numbers say nothing about the cause.
-  const words = cause.replace(/^[ \t]+at .*/gm, "");
-  if (status === 401 || (status !== 429 && !USAGE_LIMIT.test(words) && AUTH.test(words)))
-    return signedOut(backend, cause);
-  if (status === 429 || USAGE_LIMIT.test(words)) {
-    return {
-      outcome: "usage_limit",
-      cause,
-      next: "Wait for the limit to reset, or ask the user for another model or account.",
-    };
+  const now = Date.now();
+  const retryAt = details.retryAt && details.retryAt > now ? details.retryAt : resetTime(cause, now);
+  switch (troubleOf(`${cause}\n${details.code ?? ""}`, status)) {
+    case "auth":
+      return signedOut(backend, cause);
+    case "model":
+      return { outcome: "error", cause, next: "This account cannot use that model. Choose another model." };
+    case "settings":
+      return { outcome: "error", cause, next: `Check ${backend.name}'s own settings, then run the task again.` };
+    case "overload":
+      return overloaded(cause, retryAt);
+    case "rate_limit":
+      return retryAt && retryAt > now + LONGEST_RATE_LIMIT_MS ? usedUp(cause, retryAt) : rateLimited(cause, retryAt);
+    case "usage_limit":
+      return usedUp(cause, retryAt);
+    default:
+      return failed(cause);
   }
-  return failed(cause);
+}
+
+function overloaded(cause: string, retryAt: number | undefined): Failure {
+  const next = "The provider is overloaded. Try again in a few minutes, or choose another model.";
+  return { outcome: "error", kind: "overload", cause, next, ...(retryAt && { retryAt }) };
+}
+
+function rateLimited(cause: string, retryAt: number | undefined): Failure {
+  const next = "The provider is limiting requests. Try again in a few minutes, or run fewer jobs at once.";
+  return { outcome: "usage_limit", kind: "rate_limit", cause, next, ...(retryAt && { retryAt }) };
+}
+
+function usedUp(cause: string, retryAt: number | undefined): Failure {
+  const otherwise = "ask the user for another model or account";
+  if (!retryAt) return { outcome: "usage_limit", cause, next: `Wait for the limit to reset, or ${otherwise}.` };
+  const next = `Work can go on at ${localTime(retryAt)}, when the limit resets. Wait until then, or ${otherwise}.`;
+  return { outcome: "usage_limit", cause, next, retryAt };
+}
+
+/** A moment as this machine's clock shows it, such as "Dec 29, 23:19 UTC". */
+export function localTime(moment: number): string {
+  return new Date(moment).toLocaleString("en-US", {
+    month: "short",
+    day: "numeric",
+    hour: "2-digit",
+    minute: "2-digit",
+    hourCycle: "h23",
+    timeZoneName: "short",
+  });
 }
 
 export function failed(cause: string): Failure {
@@ -54,7 +97,12 @@ export function notInstalled(backend: BackendFacts, command?: string[]): Failure
 export function endedEarly(backend: BackendFacts, exit: Exit): Failure {
   const said = exit.stderr.trim().slice(-1500);
   const failure = reported(backend, `${backend.name} ${exit.how} before it finished.${said ? `\n${said}` : ""}`);
-  return exit.code === 127 ? { ...failure, kind: "missing_program", next: howToInstall(backend) } : failure;
+  const missing = exit.code === 127 && ({ kind: "missing_program", next: howToInstall(backend) } as const);
+  return withExitCode({ ...failure, ...missing }, exit);
+}
+
+export function withExitCode(failure: Failure, exit: Exit | undefined): Failure {
+  return exit?.code ? { ...failure, exitCode: exit.code } : failure;
 }
 
 export function slowStart(backend: BackendFacts, seconds: number): Failure {
