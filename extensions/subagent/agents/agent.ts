@@ -55,7 +55,9 @@ export interface Agent extends Fields, AgentFile {
   description: string;
   instructions: string;
   access: Access;
-  /** Of the file's content. */
+  /** The file's `effort` as it is written, which may be a word that only its backend knows. */
+  writtenEffort?: string;
+  /** A hash of the file's content. */
   digest: string;
   /** Written by `deputy sync`, so that it is no news when its source shadows it. */
   isExport: boolean;
@@ -70,6 +72,8 @@ export interface Problem {
   /** `fatal`: not loaded. `error`: a mistake that this package reads past. `warning`: loaded with less than it asks for. */
   severity: "fatal" | "error" | "warning";
   message: string;
+  /** The field whose value was ignored, if that is the problem. */
+  field?: FieldName;
 }
 
 /** A file that is no agent, such as a README, has neither an agent nor problems. */

@@ -105,6 +105,7 @@ function readSource(file: AgentFile, source: Source, text: string): Reading {
     draft.fail("description", "The agent has no prompt. Write one below the frontmatter.");
   reportOmissions(draft, source, fields);
   const { access, origins, problems } = draft;
+  const effort = values.get("effort");
   const description = fields.description ?? firstProse(instructions);
   return {
     agent: {
@@ -114,6 +115,7 @@ function readSource(file: AgentFile, source: Source, text: string): Reading {
       description,
       instructions,
       access,
+      writtenEffort: typeof effort === "string" ? effort.trim() : undefined,
       digest: digestOf(text),
       isExport: hasStamp(text),
       origins,

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { readText } from "../common/files.ts";
 import { projectFolders } from "../common/paths.ts";
-import type { Place } from "./folders.ts";
+import { type Place, toolHome } from "./folders.ts";
 
 export const SKILL_FOLDERS = [".pi/skills", ".agents/skills", ".claude/skills"];
 
@@ -12,7 +12,9 @@ export function loadSkill(name: string, { cwd, agentDir }: Place, known?: Map<st
   const folders = [...projectFolders(cwd), homedir()].flatMap((base) =>
     SKILL_FOLDERS.map((folder) => join(base, folder)),
   );
-  const candidates = /^\w[\w.:-]*$/.test(name) ? [...folders, join(agentDir, "skills")] : [];
+  folders.push(join(agentDir, "skills"), join(toolHome("claude"), "skills"));
+  // Any other name could be a path that leads out of the folder.
+  const candidates = /^\w[\w.:-]*$/.test(name) ? folders : [];
   const path = known?.get(name) ?? candidates.map((folder) => join(folder, name, "SKILL.md")).find(existsSync);
   return path && `<skill name="${name}" folder="${dirname(path)}">\n${readText(path).trim()}\n</skill>`;
 }

@@ -43,6 +43,8 @@ export const Brief = Type.Object({
   cwd: Type.String(),
   model: Type.Optional(Type.String()),
   thinking: Type.Optional(Type.String()),
+  /** Stands in for `thinking`, and goes to a CLI whether or not it is among the levels that the CLI is known to take. */
+  verbatimEffort: Type.Optional(Type.String()),
   access: Access,
   maxTurns: Type.Optional(Type.Integer()),
   mcpServers: Type.Optional(McpServers),

@@ -49,7 +49,7 @@ export async function readStreamedText(stream: AsyncIterable<Buffer>, name: stri
 /** Reads a file that a program wrote. Undefined when it is missing or damaged. */
 export function readStored<Schema extends TSchema>(schema: Schema, path: string): Static<Schema> | undefined {
   try {
-    const value: unknown = JSON.parse(readFileSync(path, "utf8"));
+    const value: unknown = JSON.parse(new TextDecoder().decode(readFileSync(path)));
     return Value.Check(schema, value) ? value : undefined;
   } catch {
     return undefined;

@@ -1,6 +1,6 @@
 import { type Static, type TSchema, type TUnsafe, Type } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
-import { messageOf, Refusal } from "./errors.ts";
+import { Refusal } from "./errors.ts";
 
 /** A string from a fixed list, in the one JSON Schema form that every model provider accepts. */
 export function oneOf<const Values extends readonly string[]>(
@@ -10,12 +10,24 @@ export function oneOf<const Values extends readonly string[]>(
   return Type.Unsafe<Values[number]>({ type: "string", enum: [...values], ...options });
 }
 
+export interface SchemaFault {
+  /** The keys that lead to the value at fault. */
+  keys: string[];
+  text: string;
+}
+
 /** Every way in which `value` misses `schema`, each with its place: `chain[2].expand.from is missing`. */
 export function schemaProblems(schema: TSchema, value: unknown, root = ""): string[] {
-  const problems = new Map<string, string>();
+  return schemaFaults(schema, value, root).map(({ text }) => text);
+}
+
+/** Only the first fault at each place is kept, since the later ones follow from it. */
+export function schemaFaults(schema: TSchema, value: unknown, root = ""): SchemaFault[] {
+  const faults = new Map<string, SchemaFault>();
   const report = (pointer: string, problem: string): void => {
-    const place = `${root}${pointer.replace(/\/(\d+)(?=\/|$)/g, "[$1]").replaceAll("/", ".")}`.replace(/^\./, "");
-    if (!problems.has(place)) problems.set(place, `${place} ${problem}`.trim());
+    if (faults.has(pointer)) return;
+    const keys = pointer.split("/").slice(1);
+    faults.set(pointer, { keys, text: `${placeName(root, keys)} ${problem}`.trim() });
   };
   for (const error of Value.Errors(schema, value)) {
     const at = error.instancePath;
@@ -25,23 +37,17 @@ export function schemaProblems(schema: TSchema, value: unknown, root = ""): stri
     else if (error.keyword === "enum") report(at, `must be one of ${error.params.allowedValues.join(", ")}`);
     else if (error.keyword !== "additionalProperties") report(at, error.message);
   }
-  return [...problems.values()];
+  return [...faults.values()];
+}
+
+function placeName(root: string, keys: string[]): string {
+  const steps = keys.map((key) => (/^\d+$/.test(key) ? `[${key}]` : `.${key}`));
+  return `${root}${steps.join("")}`.replace(/^\./, "");
 }
 
 export function checked<Schema extends TSchema>(schema: Schema, value: unknown, subject: string): Static<Schema> {
   if (Value.Check(schema, value)) return value;
   throw new Refusal("invalid", `${subject}: ${schemaProblems(schema, value).join("; ")}. Correct it and try again.`);
-}
-
-/** For a file that a person wrote, which may be empty. */
-export function parseJsonFile<Schema extends TSchema>(schema: Schema, path: string, text: string): Static<Schema> {
-  let value: unknown;
-  try {
-    value = JSON.parse(text.trim() ? text : "{}");
-  } catch (error) {
-    throw new Refusal("invalid", `${path} is not JSON: ${messageOf(error)}. Look for a comment or a trailing comma.`);
-  }
-  return checked(schema, value, path);
 }
 
 /** Undefined for text that is not JSON, which no schema here accepts. */

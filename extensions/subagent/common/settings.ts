@@ -2,9 +2,10 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Static, type TInteger, Type } from "@sinclair/typebox";
 import { digestOf, readText } from "./files.ts";
+import { parseJsonFile } from "./json-file.ts";
 import { LIMITS } from "./limits.ts";
 import { projectFolders } from "./paths.ts";
-import { oneOf, parseJsonFile } from "./schema.ts";
+import { oneOf } from "./schema.ts";
 import { SCOPES, THINKING_LEVELS } from "./vocabulary.ts";
 
 export const DEFAULTS = {

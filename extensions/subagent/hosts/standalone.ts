@@ -2,13 +2,13 @@ import { randomUUID } from "node:crypto";
 import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { Type } from "@sinclair/typebox";
 import type { Place } from "../agents/folders.ts";
 import { askPiForModels } from "../backends/pi/models.ts";
 import { PiPool } from "../backends/pi/pool.ts";
 import { Refusal } from "../common/errors.ts";
-import { isFolder, readStored } from "../common/files.ts";
-import { ancestors, resolveTyped } from "../common/paths.ts";
+import { isFolder } from "../common/files.ts";
+import { resolveTyped } from "../common/paths.ts";
+import { savedTrust } from "../common/trust.ts";
 import { CHILD_MARKER } from "../common/vocabulary.ts";
 import type { Caller } from "../plans/caller.ts";
 import type { ConsentSource } from "../plans/consent.ts";
@@ -16,8 +16,6 @@ import type { Step } from "../plans/plan.ts";
 import { Runtime } from "../service/runtime.ts";
 
 /* What the command line and the MCP server share. pi's own helpers are not at hand outside pi. */
-
-const PiTrust = Type.Record(Type.String(), Type.Unknown());
 
 export function placeOf(cwd = ".", agentsDir?: string): Place {
   const folder = (path: string): string => {
@@ -41,8 +39,8 @@ export function checkFollowUp(runtime: Runtime, id: string, { agent, backend, mo
   const wanted = {
     agent: differs(agent, spec.agent),
     backend: differs(backend, spec.backend),
-    model: differs(model, spec.brief.model),
-    effort: differs(thinking, spec.brief.thinking),
+    model: differs(model, spec.brief.model) && differs(model, `${spec.brief.model}:${spec.brief.thinking}`),
+    effort: differs(thinking, spec.brief.verbatimEffort ?? spec.brief.thinking),
     account: differs(account, used),
   };
   const changed = Object.entries(wanted).flatMap(([name, isChanged]) => (isChanged ? name : []));
@@ -54,14 +52,7 @@ export function checkFollowUp(runtime: Runtime, id: string, { agent, backend, mo
 }
 
 export function standaloneConsent({ agentDir, cwd }: Place): ConsentSource {
-  const projectTrusted = (): boolean => {
-    const decisions = readStored(PiTrust, join(agentDir, "trust.json")) ?? {};
-    return (
-      ancestors(cwd)
-        .map((folder) => decisions[folder])
-        .find((decision) => typeof decision === "boolean") === true
-    );
-  };
+  const projectTrusted = (): boolean => savedTrust(agentDir, cwd) === true;
   const howTo =
     "The user can read the file, then run `deputy trust <agent>` in the project (`deputy trust --settings` for its settings).";
   return { projectTrusted, howTo };

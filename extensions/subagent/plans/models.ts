@@ -1,18 +1,25 @@
 import type { Agent } from "../agents/agent.ts";
 import type { Backend } from "../backends/backend.ts";
 import { notInstalled } from "../backends/failures.ts";
-import { modelName, type PiModel, type PiModels } from "../backends/pi/models.ts";
+import { modelName, type PiModels } from "../backends/pi/models.ts";
 import { findProgram } from "../backends/programs.ts";
-import type { Backends } from "../backends/registry.ts";
 import { Refusal } from "../common/errors.ts";
 import { didYouMean } from "../common/search.ts";
-import { agentOverride, type Settings } from "../common/settings.ts";
+import { agentOverride } from "../common/settings.ts";
 import { oneLine } from "../common/text.ts";
+import { THINKING_LEVELS } from "../common/vocabulary.ts";
+import {
+  DEFAULT_BACKEND,
+  type ModelWish,
+  modelWish,
+  splitLevel,
+  thinkingWish,
+  type WishSources,
+} from "./model-wish.ts";
+import { type PiModelSearch, searchPiModels } from "./pi-models.ts";
 import type { Step } from "./plan.ts";
 
-export interface ModelSources {
-  settings: Settings;
-  backends: Backends;
+export interface ModelSources extends WishSources {
   piModels(): Promise<PiModels>;
 }
 
@@ -20,117 +27,129 @@ export interface ModelChoice {
   backend: Backend;
   model?: string;
   thinking?: string;
+  /** Stands in for `thinking`, and goes to the backend unchecked. */
+  verbatimEffort?: string;
   contextWindow?: number;
   note?: string;
 }
 
-export interface ModelWish {
-  backend: Backend;
-  /** Absent for the backend's default, which on pi is the parent's model. */
-  model?: string;
-  namedBy: "the call" | "deputy.json" | "the agent's file";
+/** A model that was found, and the thinking level that its name ended in. */
+interface Found extends Omit<ModelChoice, "thinking" | "verbatimEffort"> {
+  level?: string;
+  parentsThinking?: string;
 }
 
-const FAMILY_ALIASES = ["sonnet", "opus", "haiku", "fable"];
-
-/** What is asked for, before anything is known about what is there. */
-export function modelWish(
-  step: Omit<Step, "task">,
-  agent: Agent | undefined,
-  { settings, backends }: Omit<ModelSources, "piModels">,
-): ModelWish {
-  const parse = (name: string | undefined, plainBackend: string, namedBy: ModelWish["namedBy"]): ModelWish => {
-    const [prefix = "", ...rest] = (name ?? "").trim().split(":");
-    const named = backends.find(prefix);
-    const model = (named ? rest.join(":") : name)?.trim();
-    return {
-      backend: named ?? backends.get(plainBackend),
-      model: model?.toLowerCase() === "inherit" ? undefined : model || undefined,
-      namedBy,
-    };
-  };
-  const setting = agent && agentOverride(settings, agent.name).model;
-  const standing = (): ModelWish =>
-    setting
-      ? parse(setting, "pi", "deputy.json")
-      : parse(agent?.model, agent?.["run-agent"] ?? "pi", "the agent's file");
-  if (step.model)
-    return parse(step.model, step.backend ?? ((step.keepBackend && agent?.["run-agent"]) || "pi"), "the call");
-  const own = standing();
-  return step.backend && backends.get(step.backend) !== own.backend ? parse(undefined, step.backend, "the call") : own;
-}
-
+/** Settles a step's backend, model and thinking level, by comparing its wish with what this machine has. */
 export async function chooseModel(step: Step, agent: Agent | undefined, sources: ModelSources): Promise<ModelChoice> {
-  const { settings, backends } = sources;
-  const { backend, model, namedBy } = modelWish(step, agent, sources);
-  const thinking = step.thinking ?? (agent && (agentOverride(settings, agent.name).thinking ?? agent.thinking));
-  const inFile = namedBy === "the agent's file";
-  const isPreference = inFile && !step.backend && agent?.layer === "bundled";
-  const quoted = `"${oneLine(model ?? "", 100)}", named by ${namedBy},`;
-  if (model?.startsWith("-"))
-    throw new Refusal("invalid", `The model ${quoted} looks like a flag. Give a model's name.`);
+  const wish = modelWish(step, agent, sources);
+  if (wish.model?.startsWith("-"))
+    throw new Refusal("invalid", `${subjectOf(wish)} looks like a flag. Give a model's name.`);
+  const { level, parentsThinking, ...found } = wish.backend.supports.piModels
+    ? await findOnPi(wish, sources)
+    : await findOnOtherBackend(wish, step, sources);
+  const choice = { ...found, note: found.note ?? leftBehindNote(wish) };
 
-  const onPi = async (choose: (models: PiModels) => PiModel | undefined, lacking?: string): Promise<ModelChoice> => {
-    const models = await sources.piModels();
-    const wanted = choose(models);
-    const chosen = wanted ?? models.current;
-    if (!chosen)
-      throw new Refusal(
-        "invalid",
-        "pi has no model to run the agent on. Sign in with /login, or choose one with /model.",
-      );
-    const note = lacking && !wanted ? `${lacking} is not available, so this runs on ${modelName(chosen)}.` : undefined;
-    return {
-      backend: backends.get("pi"),
-      model: modelName(chosen),
-      thinking: thinking ?? models.thinking,
-      contextWindow: chosen.contextWindow,
-      note,
-    };
-  };
+  const verbatimEffort = verbatimEffortOf(step, agent, found.backend, sources);
+  if (verbatimEffort) return { ...choice, verbatimEffort };
+  const thinking = thinkingWish(step, agent, sources.settings, { level, namedBy: wish.namedBy });
+  return { ...choice, thinking: thinking === undefined ? parentsThinking : checkedLevel(thinking, found.backend) };
+}
 
-  if (backend.name !== "pi") {
-    const own = settings.backends?.[backend.name] ?? {};
-    if (findProgram(backend, own)) return { backend, model: model ?? backend.defaultModel, thinking };
-    if (isPreference) return onPi(() => undefined, `${backend.name}:${model}`);
-    const { cause, next } = notInstalled(backend, own.command);
+async function findOnPi(wish: ModelWish, sources: ModelSources): Promise<Found> {
+  const models = await sources.piModels();
+  const search = searchPiModels(wish.model, models);
+  const missing = search.best ? undefined : search.name;
+  if (missing && wish.fallback === "refuse") throw unavailable(wish, search, models, sources);
+  return { ...onPi(search.best, missing, models, sources), level: search.level };
+}
+
+async function findOnOtherBackend(wish: ModelWish, step: Step, sources: ModelSources): Promise<Found> {
+  const { backend, model = backend.defaultModel } = wish;
+  const settings = sources.settings.backends?.[backend.name] ?? {};
+  if (!findProgram(backend, settings)) {
+    if (wish.fallback === "parent's model")
+      return onPi(undefined, `${backend.name}:${wish.model}`, await sources.piModels(), sources);
+    const { cause, next } = notInstalled(backend, settings.command);
     throw new Refusal("missing_program", `${cause} ${next}`);
   }
-  if (!model) return onPi(({ current }) => current);
-  return onPi((models) => {
-    const matches = matchingModels(model, models);
-    const mayGiveWay = isPreference || (inFile && !/[/:]/.test(model));
-    const near = matches.find(({ provider }) => provider === models.current?.provider);
-    if (near || new Set(matches.map(({ provider }) => provider)).size === 1) return near ?? matches[0];
-    if (mayGiveWay) return undefined;
-    if (matches.length > 0)
-      throw new Refusal(
-        "invalid",
-        `The model ${quoted} is ambiguous. Choose one of ${matches.slice(0, 5).map(modelName).join(", ")}.`,
-      );
-    const names = models.available.map(modelName);
-    const hint =
-      didYouMean(model, names) ||
-      didYouMean(
-        model.split(":")[0] ?? "",
-        backends.all.map(({ name }) => name),
-      );
-    throw new Refusal(
-      "not_found",
-      `The model ${quoted} is not available.${hint || ` Some that are: ${names.slice(0, 5).join(", ") || "none"}.`} Leave it out to use the parent's model.`,
-    );
-  }, model);
+  // This backend's models cannot be listed, and a provider's own ids may end like a level: `ollama/phi3:medium`.
+  if (!model || model.includes("/") || step.modelStyle === "runner") return { backend, model };
+  const { model: name = backend.defaultModel, level } = splitLevel(model);
+  const note = level && `The end of "${oneLine(model, 100)}" is read as the thinking level ${level}.`;
+  return { backend, model: name, level, note };
 }
 
-/** Best first. A name with a slash is always `provider/id`, so it never lands on a reseller that uses it as an id. */
-function matchingModels(name: string, { available }: PiModels): PiModel[] {
-  const lower = name.toLowerCase();
-  const exact = available.filter(
-    (model) => (lower.includes("/") ? modelName(model) : model.id).toLowerCase() === lower,
+/** With no `model`, the parent's runs. `missing` is the name of the one that it stands in for. */
+function onPi(
+  model: PiModels["current"],
+  missing: string | undefined,
+  models: PiModels,
+  { backends }: WishSources,
+): Found {
+  const chosen = model ?? models.current;
+  if (!chosen)
+    throw new Refusal(
+      "invalid",
+      "pi has no model to run the agent on. Sign in with /login, or choose one with /model.",
+    );
+  return {
+    backend: backends.get(DEFAULT_BACKEND),
+    model: modelName(chosen),
+    parentsThinking: models.thinking,
+    contextWindow: chosen.contextWindow,
+    note: missing && `${missing} is not available, so this runs on ${modelName(chosen)}.`,
+  };
+}
+
+/** The sub-agents-skills runner hands a CLI any `effort`, such as a variant that the user defined in OpenCode. */
+function verbatimEffortOf(
+  step: Step,
+  agent: Agent | undefined,
+  { supports }: Backend,
+  { settings }: WishSources,
+): string | undefined {
+  if (step.modelStyle !== "runner" || supports.piModels || supports.thinking.length === 0) return undefined;
+  const isSetInSettings = agent && agentOverride(settings, agent.name).thinking;
+  const effort = step.thinking ?? (isSetInSettings ? undefined : agent?.writtenEffort);
+  if (effort?.startsWith("-"))
+    throw new Refusal("invalid", `The effort "${oneLine(effort, 100)}" looks like a flag. Give an effort's name.`);
+  return effort;
+}
+
+function checkedLevel(level: string, backend: Backend): string {
+  if (THINKING_LEVELS.some((known) => known === level)) return level;
+  throw new Refusal(
+    "invalid",
+    `${backend.name} has no effort "${oneLine(level, 100)}". Give one of ${THINKING_LEVELS.join(", ")}.`,
   );
-  if (exact.length > 0 || !FAMILY_ALIASES.includes(lower)) return exact;
-  const version = ({ id }: PiModel): string => (id.replace(/\d{8}/, "").match(/\d+/g) ?? []).join(".");
-  return available
-    .filter(({ id }) => id.toLowerCase().includes(lower))
-    .sort((a, b) => version(b).localeCompare(version(a), "en", { numeric: true }) || a.id.length - b.id.length);
+}
+
+function leftBehindNote({ leftBehind, backend }: ModelWish): string | undefined {
+  if (!leftBehind) return undefined;
+  return `The agent's model, ${oneLine(leftBehind, 100)}, is for another backend, so ${backend.name} runs its default one. Name a model to change that.`;
+}
+
+function subjectOf({ model = "", namedBy }: ModelWish): string {
+  return `The model "${oneLine(model, 100)}", named by ${namedBy},`;
+}
+
+function unavailable(wish: ModelWish, search: PiModelSearch, models: PiModels, { backends }: WishSources): Refusal {
+  const { name = "", matches } = search;
+  if (matches.length > 0) {
+    const choices = matches.slice(0, 5).map(modelName).join(", ");
+    return new Refusal("invalid", `${subjectOf(wish)} is ambiguous. Choose one of ${choices}.`);
+  }
+  const modelNames = models.available.map(modelName);
+  const backendNames = backends.all.map((backend) => backend.name);
+  const [prefix = ""] = name.split(":");
+  const hasMisspeltLevel = modelNames.some((known) => name.startsWith(`${known}:`));
+  const hint =
+    (hasMisspeltLevel && ` The thinking levels are ${THINKING_LEVELS.join(", ")}.`) ||
+    didYouMean(name, modelNames) ||
+    didYouMean(prefix, backendNames) ||
+    ` Some that are: ${modelNames.slice(0, 5).join(", ") || "none"}.`;
+  return new Refusal(
+    "not_found",
+    `${subjectOf(wish)} is not available.${hint} Leave it out to use the parent's model.`,
+  );
 }

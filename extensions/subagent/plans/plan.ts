@@ -13,6 +13,14 @@ export interface Plan {
   isolation?: Isolation;
 }
 
+/**
+ * How a host's callers name models.
+ * - `pi`: a model with no backend prefix is one of pi's.
+ * - `backend`: such a model is for the agent's own backend.
+ * - `runner`: as `backend`, and the model and effort go to a CLI as written, as the sub-agents-skills runner passes them.
+ */
+export type ModelStyle = "pi" | "backend" | "runner";
+
 export interface Step {
   /** Where it stands in the caller's input, for messages: `tasks[2]`. */
   place?: string;
@@ -25,17 +33,17 @@ export interface Step {
   model?: string;
   thinking?: string;
   cwd?: string;
-  /** For the result. */
+  /** A note to add to the job's result. */
   note?: string;
   /** The rest is for hosts in which the user, or the user's own tool, makes the call. */
   backend?: string;
-  /** A model with no backend prefix is for the agent's own backend, rather than for pi. */
-  keepBackend?: boolean;
+  /** `pi` unless it is given. */
+  modelStyle?: ModelStyle;
   /** Can narrow the agent's access, and never widen it. */
   access?: "read" | "edit";
   maxTurns?: number;
   timeoutSeconds?: number;
-  /** Only the user may set those two above the agent's own. */
+  /** Only the user may set `maxTurns` or `timeoutSeconds` above the agent's own. */
   mayRaiseLimits?: boolean;
   account?: string;
 }

@@ -13,25 +13,26 @@ import { type ConsentRequest, requireConsent } from "./consent.ts";
 
 type Asker = Pick<Caller, "agentDir" | "cwd" | "consent">;
 
+export interface LoadedSettings {
+  settings: Settings;
+  notes: string[];
+  /** Why the project's settings were left out, if they were. */
+  leftOut?: "broken" | "no consent";
+}
+
 /** The user's settings, with the project's on top if the user consents to those. */
-export async function loadSettings({
-  agentDir,
-  cwd,
-  consent,
-}: Asker): Promise<{ settings: Settings; notes: string[] }> {
+export async function loadSettings({ agentDir, cwd, consent }: Asker): Promise<LoadedSettings> {
   const settings = readUserSettings(agentDir);
   try {
     const project = readProjectSettings(cwd);
     if (!project) return { settings, notes: [] };
-    await requireConsent(settingsRequest(project), {
-      ...consent,
-      agentDir,
-      trustProjectAgents: settings.trustProjectAgents,
-    });
+    const { trustProjectAgents } = settings;
+    await requireConsent(settingsRequest(project), { ...consent, agentDir, trustProjectAgents });
     return { settings: withProjectSettings(settings, project), notes: [] };
   } catch (error) {
     if (!isRefusal(error)) throw error;
-    return { settings, notes: [`The project's settings were left out. ${messageOf(error)}`] };
+    const leftOut = error.code === "consent" ? "no consent" : "broken";
+    return { settings, notes: [`The project's settings were left out. ${messageOf(error)}`], leftOut };
   }
 }
 

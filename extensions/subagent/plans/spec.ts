@@ -40,6 +40,7 @@ export function specOf(
     cwd,
     model: choice.model,
     thinking: choice.thinking,
+    verbatimEffort: choice.verbatimEffort,
     access,
     maxTurns: limitOf(step, "maxTurns", agent?.maxTurns),
     mcpServers: agent?.mcpServers,
@@ -69,9 +70,11 @@ export function specOf(
     timeoutSeconds: limitOf(step, "timeoutSeconds", agent?.timeout ?? settings.timeoutSeconds),
     account,
   };
+  // An effort that goes to the backend as written is not ignored, though we do not know it.
+  const fileProblems = (agent?.problems ?? []).filter(({ field }) => !(field === "thinking" && choice.verbatimEffort));
   const notes = [
     ...[choice.note, step.note].flatMap((note) => note ?? []),
-    ...(agent?.problems.map(({ line, message }) => `Line ${line} of its file: ${message}`) ?? []),
+    ...fileProblems.map(({ line, message }) => `Line ${line} of its file: ${message}`),
     ...skills.flatMap((skill) =>
       skill.text ? [] : [`The skill "${skill.name}" was not found, so it is not preloaded.`],
     ),

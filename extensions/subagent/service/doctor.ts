@@ -28,30 +28,39 @@ export interface Diagnosis {
   agents: number;
   failedFiles: Problem[];
   notes: string[];
+  /** Whether some backend is usable, and every agent file and settings file could be read. */
+  isWell: boolean;
 }
 
 /** Looks at programs, variables, sign-ins and ledgers. It calls no model. */
 export async function diagnose(caller: Caller, pool: PiPool): Promise<Diagnosis> {
-  const { settings, notes } = await loadSettings(caller);
-  const findings = new Backends(pool, settings).all.flatMap((backend) => {
+  const { settings, notes, leftOut } = await loadSettings(caller);
+  const pending = new Backends(pool, settings).all.flatMap((backend) => {
     const { accounts = [] } = settings.backends?.[backend.name] ?? {};
-    return (accounts.length > 0 ? accounts : [undefined]).map(async (account): Promise<Finding> => {
-      const found = await examine(backend, account, caller, settings).catch((error) => ({
-        detail: "cannot be checked",
-        fix: messageOf(error),
-      }));
-      return { backend: backend.name, account: account?.name, usable: !found.fix, ...found };
-    });
+    if (accounts.length === 0) return [findingFor(backend, undefined, caller, settings)];
+    return accounts.map((account) => findingFor(backend, account, caller, settings));
   });
   const catalog = loadCatalog(caller, "both", settings);
-  return {
-    backends: await Promise.all(findings),
-    agents: catalog.agents.size,
-    failedFiles: catalog.problems.filter(({ severity }) => severity === "fatal"),
-    notes,
-  };
+  const failedFiles = catalog.problems.filter(({ severity }) => severity === "fatal");
+  const backends = await Promise.all(pending);
+  const isWell = failedFiles.length === 0 && leftOut !== "broken" && backends.some(({ usable }) => usable);
+  return { backends, agents: catalog.agents.size, failedFiles, notes, isWell };
 }
 
+async function findingFor(
+  backend: Backend,
+  account: Account | undefined,
+  caller: Caller,
+  settings: Settings,
+): Promise<Finding> {
+  const { detail, fix } = await examine(backend, account, caller, settings).catch((error) => ({
+    detail: "cannot be checked",
+    fix: messageOf(error),
+  }));
+  return { backend: backend.name, account: account?.name, usable: !fix, detail, fix };
+}
+
+/** A backend is usable when this finds nothing to fix. */
 async function examine(
   backend: Backend,
   account: Account | undefined,
@@ -71,7 +80,7 @@ async function examine(
       fix: standing.state === "capped" ? "Wait, or raise its spendCap in deputy.json." : "Wait until then.",
     };
   if (own.launcher) return { detail: `through ${own.launcher.join(" ")}; the far side is not checked` };
-  if (backend.name === "pi") {
+  if (backend.supports.piModels) {
     const { available } = await caller.piModels(settings);
     return available.length > 0
       ? { detail: counted(available.length, "model") }
@@ -90,11 +99,14 @@ async function examine(
     : { detail: `${program}, signed in` };
 }
 
+function describeFinding({ backend, account, usable, detail, fix }: Finding): string {
+  const subject = account ? `${backend} (${account})` : backend;
+  const sentences = fix ? `${detail}. ${fix}` : detail;
+  return `${usable ? "✓" : "✗"} ${subject}: ${sentences}`;
+}
+
 export function describeDiagnosis({ backends, agents, failedFiles, notes }: Diagnosis, cwd: string): string {
-  const lines = backends.map(
-    ({ backend, account, usable, detail, fix }) =>
-      `${usable ? "✓" : "✗"} ${backend}${account ? ` (${account})` : ""}: ${detail}${fix ? `. ${fix}` : ""}`,
-  );
+  const lines = backends.map(describeFinding);
   const files = failedFiles.map(({ path, line, message }) => `✗ ${shortPath(path, cwd)}:${line}: ${message}`);
   const block = (texts: string[]): string => texts.map((text) => oneLine(text, 600)).join("\n");
   return paragraphs(

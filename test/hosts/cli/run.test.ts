@@ -135,12 +135,15 @@ test("setup for Cursor keeps what is there, can be repeated, and has a dry run",
   });
   expect(world.read(skill)).toContain("name: sub-agents");
   expect((await world.deputy(["setup", "--host", "cursor"])).stdout.match(/- keep/g)).toHaveLength(2);
-  world.write(file, "{ // mine\n}");
+  world.write(file, '{ // mine\n  "other": 1,\n}');
+  await world.deputy(["setup", "--host", "cursor"]);
+  expect(world.read(file)).toMatch(/\/\/ mine[\s\S]*"other": 1[\s\S]*"deputy": \{/);
+  world.write(file, "{ mine\n}");
   expect(await world.deputy(["setup", "--host", "cursor"])).toMatchObject({
     exitCode: 1,
     stderr: expect.stringContaining("is not JSON"),
   });
-  expect(world.read(file)).toBe("{ // mine\n}");
+  expect(world.read(file)).toBe("{ mine\n}");
 });
 
 test("a prompt that is not UTF-8, or that never ends, is refused", async ({ world, model }) => {

@@ -25,7 +25,10 @@ export function cliBackend(cli: Cli): Backend {
 
 async function runCli(cli: Cli, asked: RunRequest, channel: RunChannel): Promise<Ending> {
   const { settings } = asked;
-  const request = { ...asked, thinking: cli.supports.thinking.find((level) => level === asked.thinking) };
+  const request = {
+    ...asked,
+    thinking: asked.verbatimEffort ?? cli.supports.thinking.find((level) => level === asked.thinking),
+  };
   const program = findProgram(cli, settings);
   if (!program) return notInstalled(cli, settings.command);
   const missing = missingVariable(cli, settings.env);
@@ -81,7 +84,7 @@ async function runCli(cli: Cli, asked: RunRequest, channel: RunChannel): Promise
   over.abort();
   if (!request.thinking || ending.outcome !== "error" || !cli.refusedEffort?.test(ending.cause)) return ending;
   channel.emit({ type: "note", text: `The model has no effort "${request.thinking}", so it runs at its usual one.` });
-  return runCli(cli, { ...request, thinking: undefined }, channel);
+  return runCli(cli, { ...request, thinking: undefined, verbatimEffort: undefined }, channel);
 }
 
 /** Ends the run when a logged usage limit is followed by silence. The returned function reports that it was not. */

@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { isInside } from "../../common/paths.ts";
+import { savedTrust } from "../../common/trust.ts";
 import type { Launch } from "../../process/child.ts";
 import type { ChildSetup } from "../backend.ts";
 import { findProgram } from "../programs.ts";
@@ -11,16 +12,23 @@ const CHILD_EXTENSION = fileURLToPath(new URL("child/index.ts", import.meta.url)
 export function piLaunch({ cwd, origin, parent, settings, extensions, mcpServers }: ChildSetup): Launch | undefined {
   const program = findProgram(PI, settings);
   if (!program) return undefined;
-  const { trust } = parent;
+  const trusted = trustOf({ cwd, origin, parent });
   const loaded = extensions ? [...extensions, ...(mcpServers ? ["builtin:mcp"] : [])] : parent.extensions;
   const command = [
     ...program,
     ...["--mode", "rpc", "--no-session", "--no-prompt-templates", "--no-themes"],
     ...parent.flags,
-    // Left undecided, trust would be "no" in a child. The parent's decision says nothing about other projects.
-    ...(trust && isInside(trust.folder, origin) ? [trust.trusted ? "--approve" : "--no-approve"] : []),
+    ...(trusted === undefined ? [] : [trusted ? "--approve" : "--no-approve"]),
     ...(extensions ? ["--no-extensions"] : parent.extensionFlags),
     ...[...loaded, CHILD_EXTENSION].flatMap((path) => ["--extension", path]),
   ];
   return { command, cwd, env: { PI_CODING_AGENT_DIR: parent.agentDir, PI_SKIP_VERSION_CHECK: "1", ...settings.env } };
+}
+
+/** Undefined leaves the decision to the child, which looks up the saved one for its own folder. */
+function trustOf({ cwd, origin, parent }: Pick<ChildSetup, "cwd" | "origin" | "parent">): boolean | undefined {
+  // The parent's decision may not be saved, and says nothing about other projects.
+  if (parent.trust && isInside(parent.trust.folder, origin)) return parent.trust.trusted;
+  // A worktree lies outside its checkout, so the child would not find the checkout's decision.
+  return cwd === origin ? undefined : savedTrust(parent.agentDir, origin);
 }

@@ -12,7 +12,7 @@ import { agentOverride, readProjectSettings, readUserSettings, type Settings } f
 import { counted, oneLine, paragraphs } from "../../common/text.ts";
 import { SCOPES, type Scope } from "../../common/vocabulary.ts";
 import { type ConsentRequest, rememberConsent } from "../../plans/consent.ts";
-import { modelWish } from "../../plans/models.ts";
+import { modelWish } from "../../plans/model-wish.ts";
 import { agentRequest, loadSettings, settingsRequest } from "../../plans/project.ts";
 import { placeOf, refuseInsideSubagent, standaloneConsent } from "../standalone.ts";
 import { type Command, readArguments, switchFlag, textFlag, UsageError, warn } from "./command.ts";

@@ -36,7 +36,6 @@ export const doctor: Command = {
     const diagnosis = await diagnose(host.caller(place, false), host.runtime.pool).finally(() =>
       host.runtime.pool.close(),
     );
-    const isWell = diagnosis.failedFiles.length === 0 && diagnosis.backends.some(({ usable }) => usable);
-    return { text: describeDiagnosis(diagnosis, place.cwd), json: diagnosis, exitCode: isWell ? 0 : 1 };
+    return { text: describeDiagnosis(diagnosis, place.cwd), json: diagnosis, exitCode: diagnosis.isWell ? 0 : 1 };
   },
 };

@@ -89,7 +89,7 @@ async function runAgent(args: string[]): Promise<Output> {
     task: await promptOf(flags.prompt, flags["prompt-file"]),
     backend: flags.cli,
     model: flags.model,
-    keepBackend: true,
+    modelStyle: "backend",
     thinking: flags.effort,
     account: flags.account,
     timeoutSeconds: flags.timeout ? Number(flags.timeout) / 1000 : undefined,

@@ -89,7 +89,7 @@ function toolsOf(host: StandaloneHost): McpTool[] {
           agent,
           backend,
           model,
-          keepBackend: true,
+          modelStyle: "backend",
           thinking: effort,
           account,
           access: access ?? (agent || resume_job ? undefined : "read"),

@@ -1,0 +1,112 @@
+import type { Agent } from "../agents/agent.ts";
+import type { Backend } from "../backends/backend.ts";
+import type { Backends } from "../backends/registry.ts";
+import { agentOverride, type Settings } from "../common/settings.ts";
+import { THINKING_LEVELS, type Thinking } from "../common/vocabulary.ts";
+import type { Step } from "./plan.ts";
+
+/** Where a model with no backend prefix runs. */
+export const DEFAULT_BACKEND = "pi";
+
+/** The places that can name a model or a thinking level, strongest first, as messages call them. */
+const NAMERS = ["the call", "deputy.json", "the agent's file"] as const;
+type Namer = (typeof NAMERS)[number];
+
+export interface WishSources {
+  settings: Settings;
+  backends: Backends;
+}
+
+/** What is asked for, before anything is known about which programs and models there are. */
+export interface ModelWish {
+  backend: Backend;
+  /** Absent for the backend's default, which on pi is the parent's model. */
+  model?: string;
+  namedBy: Namer;
+  /** What happens when the model, or its backend's program, is not there. */
+  fallback: "refuse" | "parent's model";
+  /** The agent's own model, when the call moved the agent to a backend for which that name was not meant. */
+  leftBehind?: string;
+}
+
+type Call = Omit<Step, "task">;
+type Target = Pick<ModelWish, "backend" | "model">;
+
+/** The call decides, then the `agents` setting, then the agent's file. */
+export function modelWish(call: Call, agent: Agent | undefined, sources: WishSources): ModelWish {
+  const { backends } = sources;
+  if (call.model) {
+    const target = parseModel(call.model, backendForCall(call, agent), backends);
+    return { ...target, namedBy: "the call", fallback: "refuse" };
+  }
+  const own = agentsOwnWish(agent, sources);
+  if (!call.backend) return own;
+
+  const backend = backends.get(call.backend);
+  if (backend === own.backend) {
+    // A call that names the backend does not want another, whatever a bundled agent would settle for.
+    return { ...own, fallback: own.namedBy === "the agent's file" ? fallbackForFile(own) : "refuse" };
+  }
+  const moved: ModelWish = { backend, namedBy: "the call", fallback: "refuse" };
+  if (agent?.layer === "bundled") return moved;
+  const isPlainNameInFile = own.namedBy === "the agent's file" && own.model === agent?.model;
+  if (call.modelStyle === "runner" && isPlainNameInFile) return { ...moved, model: own.model, namedBy: own.namedBy };
+  return { ...moved, leftBehind: own.model };
+}
+
+function backendForCall({ backend, modelStyle = "pi" }: Call, agent: Agent | undefined): string {
+  const agentsBackend = modelStyle === "pi" ? undefined : agent?.["run-agent"];
+  return backend ?? agentsBackend ?? DEFAULT_BACKEND;
+}
+
+function agentsOwnWish(agent: Agent | undefined, { settings, backends }: WishSources): ModelWish {
+  const setting = agent && agentOverride(settings, agent.name).model;
+  if (setting) return { ...parseModel(setting, DEFAULT_BACKEND, backends), namedBy: "deputy.json", fallback: "refuse" };
+  const target = parseModel(agent?.model ?? "", agent?.["run-agent"] ?? DEFAULT_BACKEND, backends);
+  // A bundled agent must work on any machine, so its model is only a preference.
+  const fallback = agent?.layer === "bundled" ? "parent's model" : fallbackForFile(target);
+  return { ...target, namedBy: "the agent's file", fallback };
+}
+
+/** Files written for other tools hold names such as `sonnet` or `fast`, which pi may not have. */
+function fallbackForFile({ backend, model = "" }: Target): ModelWish["fallback"] {
+  const isBareName = !/[/:]/.test(splitLevel(model).model ?? "");
+  return backend.supports.piModels && isBareName ? "parent's model" : "refuse";
+}
+
+/** Reads `<backend>:<model>`, a backend's name alone, or a model for `plainBackend`. */
+function parseModel(written: string, plainBackend: string, backends: Backends): Target {
+  const [prefix = "", ...rest] = written.trim().split(":");
+  const prefixed = backends.find(prefix);
+  const model = prefixed ? rest.join(":") : written;
+  return { backend: prefixed ?? backends.get(plainBackend), model: unlessInherited(model) };
+}
+
+function unlessInherited(model: string): string | undefined {
+  const name = model.trim();
+  return name === "" || name.toLowerCase() === "inherit" ? undefined : name;
+}
+
+/** Reads pi's spelling of a thinking level, as in `lab/small:high`. Any other ending is part of the model's name. */
+export function splitLevel(name: string): { model?: string; level?: Thinking } {
+  const colon = name.lastIndexOf(":");
+  const ending = name.slice(colon + 1).trim();
+  const level = THINKING_LEVELS.find((known) => known === ending.toLowerCase());
+  return colon > 0 && level ? { model: unlessInherited(name.slice(0, colon)), level } : { model: name };
+}
+
+/** A level at the end of a model's name ranks just below a `thinking` that is given in the same place. */
+export function thinkingWish(
+  call: Call,
+  agent: Agent | undefined,
+  settings: Settings,
+  inModel: { level?: string; namedBy: Namer },
+): string | undefined {
+  const stated: Record<Namer, string | undefined> = {
+    "the call": call.thinking,
+    "deputy.json": agent && agentOverride(settings, agent.name).thinking,
+    "the agent's file": agent?.thinking,
+  };
+  stated[inModel.namedBy] ??= inModel.level;
+  return NAMERS.map((namer) => stated[namer]).find((level) => level !== undefined);
+}

@@ -1,0 +1,85 @@
+import { readAgentText } from "../../extensions/subagent/agents/read.ts";
+import { PiPool } from "../../extensions/subagent/backends/pi/pool.ts";
+import { Backends } from "../../extensions/subagent/backends/registry.ts";
+import { DEFAULTS } from "../../extensions/subagent/common/settings.ts";
+import { chooseModel } from "../../extensions/subagent/plans/models.ts";
+import { agentFile, expect, test } from "../support/test.ts";
+
+const NAMES = ["lab/main", "lab/small", "lab/phi3:medium", "lab/llama:8b", "a/twin", "b/twin", "a/opus-4", "a/opus-5"];
+const available = NAMES.map((name) => ({ provider: name.split("/")[0], id: name.split("/")[1] }));
+const installed = { command: [process.execPath] };
+const backends = { codex: installed, opencode: installed, gemini: installed, grok: { command: ["/no/such/grok"] } };
+
+/** Gives "backend model thinking", and then any note. */
+async function choose({ call = {}, file = "", setting = {}, layer = "user" }) {
+  const { agent } = readAgentText({ path: "/f/a.md", folder: "/f", layer, dialect: "pi" }, agentFile("a", file));
+  const settings = { ...DEFAULTS, backends, agents: { a: setting } };
+  const { backend, model, thinking, verbatimEffort, note } = await chooseModel({ task: "t", ...call }, agent, {
+    settings,
+    backends: new Backends(new PiPool(), settings),
+    piModels: async () => ({ available, current: available[0], thinking: "minimal" }),
+  });
+  const effort = verbatimEffort ? `=${verbatimEffort}` : thinking;
+  return `${backend.name} ${model ?? "-"} ${effort ?? "-"}${note ? ` | ${note}` : ""}`;
+}
+
+const standIn = (name) => ` | ${name} is not available, so this runs on lab/main.`;
+const runner = { modelStyle: "runner" };
+
+test.for([
+  [{}, "pi lab/main minimal"],
+  [{ file: "model: lab/small\nthinking: low" }, "pi lab/small low"],
+  [{ file: "model: a/twin\nthinking: low", setting: { model: "small", thinking: "high" } }, "pi lab/small high"],
+  [{ setting: { model: "small", thinking: "high" }, call: { model: "b/twin", thinking: "off" } }, "pi b/twin off"],
+  [{ file: "model: lab/small", call: { model: "inherit" } }, "pi lab/main minimal"],
+  [{ file: "model: opus" }, "pi a/opus-5 minimal"],
+  [{ file: "model: fast" }, `pi lab/main minimal${standIn("fast")}`],
+  [{ file: "model: twin" }, `pi lab/main minimal${standIn("twin")}`],
+  [{ file: "model: x/y", layer: "bundled" }, `pi lab/main minimal${standIn("x/y")}`],
+  [{ file: "model: grok:g", layer: "bundled" }, `pi lab/main minimal${standIn("grok:g")}`],
+  [{ file: "run-agent: codex\nmodel: g" }, "codex g -"],
+  [{ file: "run-agent: codex", call: { model: "small" } }, "pi lab/small minimal"],
+  [{ file: "run-agent: codex", call: { model: "small", modelStyle: "backend" } }, "codex small -"],
+  [{ file: "model: x/y", layer: "bundled", call: { backend: "codex", ...runner } }, "codex - -"],
+  [{ file: "model: g", call: { backend: "codex", ...runner } }, "codex g -"],
+  [{ file: "model: g", call: { backend: "codex" } }, /^codex - - \| The agent's model, g, is for another backend/],
+
+  [{ call: { model: "lab/small:high" }, file: "thinking: low" }, "pi lab/small high"],
+  [{ call: { model: "lab/small:high", thinking: "low" } }, "pi lab/small low"],
+  [{ setting: { model: "small:HIGH" }, file: "thinking: low" }, "pi lab/small high"],
+  [{ file: "model: lab/small:high", setting: { thinking: "low" } }, "pi lab/small low"],
+  [{ file: "model: pi:lab/small:high" }, "pi lab/small high"],
+  [{ file: "model: opus:max" }, "pi a/opus-5 max"],
+  [{ file: "model: fast:high" }, `pi lab/main high${standIn("fast")}`],
+  [{ call: { model: "inherit:high" } }, "pi lab/main high"],
+  [{ call: { model: "lab/phi3:medium" } }, "pi lab/phi3:medium minimal"],
+  [{ call: { model: "lab/phi3:medium:low" } }, "pi lab/phi3:medium low"],
+  [{ call: { model: "llama:8b:high" } }, "pi lab/llama:8b high"],
+  [{ call: { model: "codex:g:high" } }, /^codex g high \| .* read as the thinking level high/],
+  [{ call: { model: "codex:oss:20b" } }, "codex oss:20b -"],
+  [{ call: { model: "opencode:ollama/phi3:medium" } }, "opencode ollama/phi3:medium -"],
+
+  [{ file: "run-agent: codex\neffort: none" }, "codex - off"],
+  [{ file: "run-agent: codex\neffort: none", call: runner }, "codex - =none"],
+  [{ file: "run-agent: opencode\neffort: Deep", call: runner }, "opencode - =Deep"],
+  [{ file: "run-agent: codex\neffort: low", call: { ...runner, thinking: "max" } }, "codex - =max"],
+  [{ file: "run-agent: gemini\neffort: high", call: runner }, "gemini - high"],
+])("%j runs as %s", async ([input, expected]) => {
+  const chosen = await choose(input);
+  if (expected instanceof RegExp) expect(chosen).toMatch(expected);
+  else expect(chosen).toBe(expected);
+});
+
+test.for([
+  [{ file: "model: lab/smal" }, "named by the agent's file, is not available. Did you mean lab/small"],
+  [{ setting: { model: "fast" } }, "named by deputy.json, is not available"],
+  [{ call: { model: "twin:high" } }, "is ambiguous. Choose one of a/twin, b/twin"],
+  [{ call: { model: "lab/small:hihg" } }, "The thinking levels are off,"],
+  [{ call: { model: "codex:--help" } }, "looks like a flag"],
+  [{ call: { ...runner, backend: "codex", thinking: "--help" } }, "looks like a flag"],
+  [{ call: { ...runner, thinking: "deep" } }, 'pi has no effort "deep"'],
+  [{ file: "model: grok:g" }, "install"],
+  [{ file: "model: grok:g", layer: "bundled", call: { backend: "grok" } }, "install"],
+])("%j is refused", async ([input, message]) => {
+  await expect(choose(input)).rejects.toThrow(message);
+});
