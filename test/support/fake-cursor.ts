@@ -1,5 +1,6 @@
-import { appendFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, writeFileSync } from "node:fs";
 import { Readable, Writable } from "node:stream";
+import { setTimeout as delay } from "node:timers/promises";
 import { agent, ndJsonStream, RequestError } from "@agentclientprotocol/sdk";
 
 /* Cursor's documented behaviour, on the SDK's agent side. Words in the task choose what it does; it logs what it hears. */
@@ -14,6 +15,10 @@ const options = [
   { optionId: "b", name: "Once", kind: "allow_once" },
   { optionId: "c", name: "Always", kind: "allow_always" },
 ];
+
+async function untilExists(path) {
+  while (!existsSync(path)) await delay(25);
+}
 
 log({ args: process.argv.slice(2) });
 if (process.argv.includes("no-such-model")) {
@@ -71,7 +76,7 @@ agent({ name: "cursor" })
         log({ [method]: await client.request(`cursor/${method}`, {}) });
       }
     }
-    if (task.includes("pause")) await new Promise((resolve) => setTimeout(resolve, 3000));
+    if (task.includes("pause")) await untilExists(`${process.env.HOME}/go-on`);
     if (task.includes("hang")) return cancelled.promise.then(() => ({ stopReason: "cancelled" }));
     await say("Cursor did: ");
     await say(task);

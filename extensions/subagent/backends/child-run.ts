@@ -8,16 +8,16 @@ import { reported, STOPPED } from "./failures.ts";
 /** How long a child that has answered may take to save its conversation and exit. */
 const EXIT_GRACE_MS = 3000;
 
-/** One child's run, for the backends that use a child once. The first ending that anyone gives it stands. */
+/** One child's run, for the backends that start a child for each turn. */
 export class ChildRun {
   readonly scratch: Scratch;
   private readonly request: RunRequest;
-  private readonly result = Promise.withResolvers<Ending>();
+  /** Settles when the run is stopped, or the child misses its start-up deadline. */
+  private readonly interruption = Promise.withResolvers<Failure>();
   private child: Child | undefined;
   private isOver = false;
   private deadline: NodeJS.Timeout | undefined;
-  /** Tells the child through its protocol that it is about to be ended. */
-  cancel: (() => Promise<unknown>) | undefined;
+  private cancel: (() => Promise<unknown>) | undefined;
 
   constructor(request: RunRequest) {
     this.request = request;
@@ -28,8 +28,6 @@ export class ChildRun {
   get cwd(): string {
     return mapFolder(this.request.settings, this.request.cwd);
   }
-
-  readonly finish = (ending: Ending): void => this.result.resolve(ending);
 
   start(command: string[], env: Launch["env"]): Child {
     if (this.isOver) throw new Error("The run ended before its child started.");
@@ -46,34 +44,46 @@ export class ChildRun {
 
   /** Ends the run with `failure` unless the returned function is called in time. */
   expectHandshake(failure: () => Failure): () => void {
-    this.deadline = setTimeout(() => this.finish(failure()), this.request.startupSeconds * 1000);
+    this.deadline = setTimeout(() => this.interruption.resolve(failure()), this.request.startupSeconds * 1000);
     return () => clearTimeout(this.deadline);
   }
 
-  /** Runs `begin`, waits for an ending or a stop, and leaves no process behind. */
-  async supervise(backend: BackendFacts, { signal }: RunChannel, begin: () => Promise<void>): Promise<Ending> {
-    const stop = (): void => this.finish(STOPPED);
+  /** `cancel` tells the child through its protocol that it is about to be ended. */
+  onStop(cancel: () => Promise<unknown>): void {
+    this.cancel = cancel;
+  }
+
+  /** Gives the ending of `attempt`, unless the run is interrupted first. It leaves no process behind. */
+  async supervise(backend: BackendFacts, { signal }: RunChannel, attempt: () => Promise<Ending>): Promise<Ending> {
+    if (signal.aborted) return STOPPED;
+    const stop = (): void => this.interruption.resolve(STOPPED);
     signal.addEventListener("abort", stop);
-    if (signal.aborted) stop();
-    else begin().catch((error) => this.finish(reported(backend, messageOf(error))));
-    const ending = await this.result.promise;
+    const attempted = attempt().catch((error) => reported(backend, messageOf(error)));
+    const ending = await Promise.race([this.interruption.promise, attempted]);
     this.isOver = true;
     clearTimeout(this.deadline);
     signal.removeEventListener("abort", stop);
-    const { child } = this;
-    if (!child) return ending;
-    if (signal.aborted)
-      await Promise.race([this.cancel?.().catch(() => {}), delay(EXIT_GRACE_MS, undefined, { ref: false })]);
-    else if (ending.outcome === "success" || ending.outcome === "max_turns") {
+    if (this.child) await this.endChild(this.child, ending, signal.aborted);
+    return ending;
+  }
+
+  private async endChild(child: Child, { outcome }: Ending, wasStopped: boolean): Promise<void> {
+    const grace = delay(EXIT_GRACE_MS, undefined, { ref: false });
+    if (wasStopped) {
+      // A child that fails to cancel is ended all the same.
+      await Promise.race([this.cancel?.().catch(() => {}), grace]);
+    } else if (outcome === "success" || outcome === "max_turns") {
       child.stdin.end();
-      await Promise.race([child.exited, delay(EXIT_GRACE_MS, undefined, { ref: false })]);
+      await Promise.race([child.exited, grace]);
     }
     await child.end();
-    return ending;
   }
 }
 
 /** For a backend with no place for instructions. The heading also keeps a leading `/` from being read as a command. */
 export function promptWithInstructions({ instructions, task, resume }: RunRequest): string {
-  return `${resume || !instructions ? "" : `<instructions>\n${instructions}\n</instructions>\n\n`}Your task:\n${task}`;
+  const headedTask = `Your task:\n${task}`;
+  // A conversation that is taken up again already holds the instructions.
+  if (resume || !instructions) return headedTask;
+  return `<instructions>\n${instructions}\n</instructions>\n\n${headedTask}`;
 }

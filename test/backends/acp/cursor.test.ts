@@ -91,6 +91,7 @@ test("a stop cancels through the protocol; a message becomes the next turn; a fo
 
   const next = /so (job_\w+) continues/.exec((await pi.job("message", hung.id, "pause")).text)[1];
   expect((await pi.job("message", next, "and this")).text).toContain("cannot be steered, so");
+  world.write(join(world.home, "go-on"), "");
   const { jobs } = await pi.job("wait", next);
   expect(jobs[0].text).toMatch(/^Cursor did: pause\n\nCursor did: Message from .*\nand this$/);
   expect(heard(world, "loaded")).toEqual(["session-1", "session-1"]);

@@ -38,7 +38,9 @@ describe.each([...RECORDED, "antigravity", "mcode"])("%s", (name) => {
     await expect
       .poll(() => world.read(join(folder, "transcript.jsonl")), { timeout: 30_000 })
       .toMatch(/"kind":"tool","text":"[^\n]*echo hello/);
-    expect(lines.join()).toContain(world.records()[0].conversation.id);
+    const conversationId = world.records()[0].conversation.id;
+    expect(conversationId).not.toBe("");
+    expect(lines.join()).toContain(JSON.stringify(conversationId));
 
     const beforeAnswer = lines.slice(
       0,

@@ -6,6 +6,8 @@ import {
   type RequestPermissionRequest,
   type RequestPermissionResponse,
   type SessionUpdate,
+  type ToolCall,
+  type ToolCallUpdate,
   type ToolKind,
 } from "@agentclientprotocol/sdk";
 import { Type } from "@sinclair/typebox";
@@ -13,6 +15,7 @@ import { Value } from "@sinclair/typebox/value";
 import { paragraphs } from "../../common/text.ts";
 import type { RunChannel } from "../backend.ts";
 import { UNANSWERED } from "../parent-tools.ts";
+import { resultText } from "../tool-results.ts";
 
 const HARMLESS_KINDS: ToolKind[] = ["read", "search", "think", "fetch"];
 const ALLOW: PermissionOptionKind[] = ["allow_always", "allow_once"];
@@ -28,10 +31,11 @@ const Questions = Type.Object({ questions: Type.Array(Type.Object({ prompt: Type
 export class AcpClient {
   readonly app: ClientApp;
   /** False while a loaded session replays its past. */
-  isLive = false;
+  private isLive = false;
   private readonly channel: RunChannel;
   private readonly readOnly: boolean;
   private readonly kinds = new Map<string, ToolKind>();
+  private readonly openCalls = new Set<string>();
   private sinceLastTool = "";
   private beforeLastTool = "";
   private plan = "";
@@ -51,26 +55,45 @@ export class AcpClient {
     return paragraphs(this.plan, this.sinceLastTool.trim() ? this.sinceLastTool : this.beforeLastTool);
   }
 
+  beginTurn(): void {
+    this.isLive = true;
+  }
+
   private update(update: SessionUpdate): void {
-    const { emit } = this.channel;
     if (!this.isLive) return;
-    if (update.sessionUpdate === "agent_message_chunk" && update.content.type === "text") {
-      if (MODE_NOTICE.test(update.content.text)) return;
-      this.sinceLastTool += update.content.text;
-      emit({ type: "text", delta: update.content.text });
-    } else if (update.sessionUpdate === "tool_call") {
-      this.kinds.set(update.toolCallId, update.kind ?? "other");
-      // Cursor ticks off its to-do list after it has answered. Words before any real work are no answer.
-      this.beforeLastTool =
-        update.kind === "think" || /todo/i.test(update.title) ? this.sinceLastTool || this.beforeLastTool : "";
-      this.sinceLastTool = "";
-      emit({ type: "tool", name: update.title, input: undefined });
-    } else if (
-      update.sessionUpdate === "tool_call_update" &&
-      (update.status === "completed" || update.status === "failed")
-    )
-      emit({ type: "tool_end" });
-    else emit({ type: "alive" });
+    if (update.sessionUpdate === "agent_message_chunk" && update.content.type === "text") this.say(update.content.text);
+    else if (update.sessionUpdate === "tool_call") this.startTool(update);
+    else if (update.sessionUpdate === "tool_call_update") this.updateTool(update);
+    else this.channel.emit({ type: "alive" });
+  }
+
+  private say(text: string): void {
+    if (MODE_NOTICE.test(text)) return;
+    this.sinceLastTool += text;
+    this.channel.emit({ type: "text", delta: text });
+  }
+
+  private startTool(call: ToolCall): void {
+    this.kinds.set(call.toolCallId, call.kind ?? "other");
+    // Cursor ticks off its to-do list after it has answered. Words before any real work are no answer.
+    const isBookkeeping = call.kind === "think" || /todo/i.test(call.title);
+    this.beforeLastTool = isBookkeeping ? this.sinceLastTool || this.beforeLastTool : "";
+    this.sinceLastTool = "";
+    this.openCalls.add(call.toolCallId);
+    this.channel.emit({ type: "tool", id: call.toolCallId, name: call.title, input: call.rawInput });
+    // A call may already be over when it is first reported.
+    this.updateTool(call);
+  }
+
+  private updateTool({ toolCallId: id, status, content, rawOutput }: ToolCallUpdate): void {
+    const hasEnded = status === "completed" || status === "failed";
+    if (!hasEnded || !this.openCalls.has(id)) {
+      this.channel.emit({ type: "alive" });
+      return;
+    }
+    this.openCalls.delete(id);
+    const result = resultText(content) ?? resultText(rawOutput) ?? JSON.stringify(rawOutput);
+    this.channel.emit({ type: "tool_end", id, result, isError: status === "failed" });
   }
 
   private permission({ toolCall, options }: RequestPermissionRequest): RequestPermissionResponse {

@@ -41,17 +41,18 @@ export const antigravity: Cli = {
   }),
 
   read(run) {
-    const identify = when(
-      { conversation_id: text },
-      ({ conversation_id }) => conversation_id && run.conversation(conversation_id),
-    );
+    const identify = when({ conversation_id: text }, ({ conversation_id }) => run.conversation(conversation_id));
     const count = when({ input_tokens: maybeNumber, output_tokens: maybeNumber }, (usage) =>
       run.totals({ input: usage.input_tokens, output: usage.output_tokens }),
     );
     const result = { status: text, response: maybeText, usage: anything, denied_actions: anything, error: anything };
     return {
       onRecord: firstOf(
-        when({ event: "init", init: anything }, (record) => identify(record) || identify(record.init)),
+        when({ event: "init", init: anything }, (record) => {
+          // Reports differ on where the id is.
+          identify(record.init);
+          identify(record);
+        }),
         when({ event: "step_update", step_update: { text_delta: text } }, ({ step_update }) =>
           run.delta(step_update.text_delta),
         ),

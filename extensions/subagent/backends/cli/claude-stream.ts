@@ -2,7 +2,9 @@ import { Type } from "@sinclair/typebox";
 import type { BackendFacts } from "../backend.ts";
 import { CUT_OFF, outOfTurns, reported, signedOut, unfinished } from "../failures.ts";
 import { anything, firstOf, list, maybeNumber, maybeText, text, when } from "../patterns.ts";
-import type { Reader, Reading } from "./cli.ts";
+import { resultText } from "../tool-results.ts";
+import type { Reader } from "./cli.ts";
+import type { Reading } from "./reading.ts";
 
 const usage = {
   input_tokens: maybeNumber,
@@ -15,7 +17,13 @@ const usage = {
 export function readClaudeStream(backend: BackendFacts, run: Reading): Reader {
   const block = firstOf(
     when({ type: "text", text }, (part) => run.message(part.text)),
-    when({ type: "tool_use", name: text, input: anything }, ({ name, input }) => run.tool(name, input)),
+    when({ type: "tool_use", id: maybeText, name: text, input: anything }, ({ id, name, input }) =>
+      run.tool(name, input, id),
+    ),
+  );
+  const toolResult = when(
+    { type: "tool_result", tool_use_id: maybeText, content: anything, is_error: anything },
+    (part) => run.toolEnd({ id: part.tool_use_id, result: resultText(part.content), isError: part.is_error === true }),
   );
   const count = when({ usage, total_cost_usd: maybeNumber }, ({ usage: used, total_cost_usd: cost }) => {
     run.usage({
@@ -38,24 +46,26 @@ export function readClaudeStream(backend: BackendFacts, run: Reading): Reader {
   } as const;
   return {
     onRecord: firstOf(
-      when({ type: "system", subtype: "init", session_id: text, model: maybeText }, ({ session_id, model }) => [
-        session_id && run.conversation(session_id),
-        model !== "unknown" && run.model(model),
-      ]),
-      // It would go on retrying for minutes.
+      when({ type: "system", subtype: "init", session_id: text, model: maybeText }, ({ session_id, model }) => {
+        run.conversation(session_id);
+        if (model !== "unknown") run.model(model);
+      }),
+      // Claude Code would go on retrying a refused key for minutes.
       when({ type: "system", subtype: "api_retry", error: "authentication_failed" }, () =>
         run.finish(signedOut(backend, `The provider refused ${backend.name}'s credentials (401).`)),
       ),
       when({ type: "system", subtype: "model_fallback" }, () =>
         run.emit({ type: "note", text: "The model asked for was not found, so Claude Code switched to another." }),
       ),
-      // The CLI's own error text, dressed as a reply.
+      // The CLI repeats its own errors as replies from this made-up model. They are no part of the answer.
       when({ type: "assistant", message: { model: "<synthetic>" } }, () => {}),
-      when({ type: "assistant", message: { content: list, model: maybeText } }, ({ message }) => [
-        run.model(message.model),
-        message.content.forEach(block),
-      ]),
-      when({ type: "user" }, () => run.toolEnd()),
+      when({ type: "assistant", message: { content: list, model: maybeText } }, ({ message }) => {
+        run.model(message.model);
+        for (const part of message.content) block(part);
+      }),
+      when({ type: "user", message: { content: list } }, ({ message }) => {
+        for (const part of message.content) toolResult(part);
+      }),
       when(result, (end) => {
         count(end);
         if (end.subtype === "error_max_turns") run.finish(outOfTurns(run.request.maxTurns));

@@ -20,6 +20,15 @@ function blockingOtherMcpTools(kept: string[]): string {
   return JSON.stringify({ hooks: { PreToolUse: [{ matcher: `^(?!(${patterns.join("|")})$)mcp__`, hooks }] } });
 }
 
+function listFlag(flag: string, names: string[]): string {
+  return `${flag}=${[...new Set(names)].join(",")}`;
+}
+
+function keepingOnly(builtIn: string[], mcp: string[]): string[] {
+  const mcpLimit = mcp.length === 0 ? ["--strict-mcp-config"] : ["--settings", blockingOtherMcpTools(mcp)];
+  return [listFlag("--tools", builtIn), ...mcpLimit];
+}
+
 function accessArguments(access: Access): string[] {
   const { permission, tools, disallowedTools } = access;
   const kept = builtInTools(access).flatMap((name) => CLAUDE_TOOL_NAMES[name] ?? []);
@@ -33,12 +42,12 @@ function accessArguments(access: Access): string[] {
     ...(kept.includes("Edit") ? [] : ["NotebookEdit"]),
     ...disallowedTools.filter((name) => /^(mcp__|[A-Z])/.test(name)),
   ];
+  const allowed = ["mcp__parent", ...kept.filter((name) => name === "Bash"), ...web, ...mcp];
   return [
     ...MODES[permission],
-    ...(isListed ? [`--tools=${[...new Set([...kept, ...web])].join(",")}`] : []),
-    ...(!isListed ? [] : mcp.length === 0 ? ["--strict-mcp-config"] : ["--settings", blockingOtherMcpTools(mcp)]),
-    `--allowedTools=${["mcp__parent", ...kept.filter((name) => name === "Bash"), ...web, ...mcp].join(",")}`,
-    `--disallowedTools=${[...new Set([...DELEGATING_TOOLS, ...denied])].join(",")}`,
+    ...(isListed ? keepingOnly([...kept, ...web], mcp) : []),
+    listFlag("--allowedTools", allowed),
+    listFlag("--disallowedTools", [...DELEGATING_TOOLS, ...denied]),
   ];
 }
 

@@ -1,9 +1,8 @@
 import type { Exit, Scratch } from "../../process/child.ts";
 import type { Environment } from "../../process/environment.ts";
-import type { BackendFacts, Ending, RunEvent, RunRequest } from "../backend.ts";
-import { EMPTY_ANSWER } from "../failures.ts";
+import type { BackendFacts, RunRequest } from "../backend.ts";
 import type { Rule } from "../patterns.ts";
-import { addUsage, NO_USAGE, type Usage } from "../usage.ts";
+import type { Reading } from "./reading.ts";
 
 /** The MCP server named `parent`, through which this one child reaches `ask_parent` and `message_parent`. */
 export interface ParentServer {
@@ -18,8 +17,8 @@ export interface Setting {
   cwd: string;
   scratch: Scratch;
   parent?: ParentServer;
-  /** What `--version` prints. */
-  version(): Promise<string>;
+  /** Runs the CLI with arguments that call no model, such as `--version`, and gives what it prints. */
+  ask(args: string[]): Promise<string>;
 }
 
 export interface Invocation {
@@ -58,67 +57,4 @@ export function option(flag: string, value: string | number | undefined): string
 /** Linux refuses a single argument or variable over 128 KiB. */
 export function fitsInArgument(text: string): boolean {
   return Buffer.byteLength(text) < 30_000 && !text.includes("\0");
-}
-
-/** What a description says as it reads its CLI's output. */
-export class Reading {
-  readonly request: Pick<RunRequest, "resume" | "maxTurns">;
-  readonly emit: (event: RunEvent) => void;
-  readonly finish: (ending: Ending) => void;
-  private id: string | undefined;
-  private reported: Usage | undefined;
-  /** What was said since the last tool call. */
-  private closing = "";
-
-  constructor(request: Reading["request"], emit: Reading["emit"], finish: Reading["finish"]) {
-    this.request = request;
-    this.emit = emit;
-    this.finish = finish;
-    this.reported = request.resume?.reported;
-  }
-
-  conversation(id: string): void {
-    if (id === this.id) return;
-    this.id = id;
-    this.emit({ type: "conversation", conversation: { id, reported: this.reported } });
-  }
-
-  model(model: string | undefined): void {
-    if (model) this.emit({ type: "model", model });
-  }
-
-  delta(delta: string): void {
-    this.closing += delta;
-    this.emit({ type: "text", delta });
-  }
-
-  message(text: string): void {
-    this.closing += this.closing ? `\n\n${text}` : text;
-    this.emit({ type: "message", text });
-  }
-
-  tool(name: string, input: unknown): void {
-    this.closing = "";
-    this.emit({ type: "tool", name, input });
-  }
-
-  toolEnd(): void {
-    this.emit({ type: "tool_end" });
-  }
-
-  usage(usage: Partial<Usage>): void {
-    this.emit({ type: "usage", usage });
-  }
-
-  /** For figures that count the whole conversation, earlier jobs included. */
-  totals(totals: Partial<Usage>): void {
-    const now = addUsage(NO_USAGE, totals);
-    this.usage(addUsage(now, this.reported ?? NO_USAGE, -1));
-    this.reported = now;
-    if (this.id) this.emit({ type: "conversation", conversation: { id: this.id, reported: now } });
-  }
-
-  succeed(text: string = this.closing): void {
-    this.finish(text.trim() ? { outcome: "success", text } : EMPTY_ANSWER);
-  }
 }

@@ -1,7 +1,9 @@
 import { promptWithInstructions } from "../child-run.ts";
 import { reported } from "../failures.ts";
-import { anything, firstOf, maybeNumber, text, when } from "../patterns.ts";
+import { anything, firstOf, maybeNumber, maybeText, type Rule, text, when } from "../patterns.ts";
+import { resultText } from "../tool-results.ts";
 import { type Cli, fitsInArgument, option } from "./cli.ts";
+import type { Reading } from "./reading.ts";
 
 const SANDBOX = {
   "read-only": ["--sandbox", "read-only"],
@@ -9,15 +11,49 @@ const SANDBOX = {
   yolo: ["--dangerously-bypass-approvals-and-sandbox"],
 };
 
-/** JSON is TOML here, but for the one control character that JSON leaves bare. */
-function config(values: Record<string, string | number | boolean | undefined>): string[] {
+type ConfigValue = string | number | boolean;
+
+/** A JSON value is also TOML, except that TOML allows neither half a surrogate pair nor a bare DEL character. */
+function asToml(value: ConfigValue): string {
+  const wellFormed = typeof value === "string" ? value.toWellFormed() : value;
+  return JSON.stringify(wellFormed).replaceAll("\x7f", "\\u007f");
+}
+
+function config(values: Record<string, ConfigValue | undefined>): string[] {
   return Object.entries(values).flatMap(([key, value]) =>
-    value === undefined
-      ? []
-      : [
-          "-c",
-          `${key}=${JSON.stringify(typeof value === "string" ? value.toWellFormed() : value).replaceAll("\x7f", "\\u007f")}`,
-        ],
+    value === undefined ? [] : ["-c", `${key}=${asToml(value)}`],
+  );
+}
+
+function readToolCalls(run: Reading): Rule {
+  const command = {
+    type: "command_execution",
+    id: maybeText,
+    command: text,
+    aggregated_output: maybeText,
+    status: maybeText,
+  } as const;
+  const mcpCall = {
+    type: "mcp_tool_call",
+    id: maybeText,
+    tool: text,
+    arguments: anything,
+    result: anything,
+    error: anything,
+    status: maybeText,
+  } as const;
+  const fileChange = { type: "file_change", id: maybeText, changes: anything, status: maybeText } as const;
+  const end = ({ id, status }: { id?: string; status?: string }, result?: unknown): void =>
+    run.toolEnd({ id, result: resultText(result), isError: status === "failed" || status === "declined" });
+  return firstOf(
+    when({ type: "item.started", item: command }, ({ item }) => run.tool("shell", item.command, item.id)),
+    when({ type: "item.completed", item: command }, ({ item }) => end(item, item.aggregated_output)),
+    when({ type: "item.started", item: mcpCall }, ({ item }) => run.tool(item.tool, item.arguments, item.id)),
+    when({ type: "item.completed", item: mcpCall }, ({ item }) => end(item, item.error ?? item.result)),
+    when({ type: "item.completed", item: fileChange }, ({ item }) => {
+      run.tool("edit", item.changes, item.id);
+      end(item);
+    }),
   );
 }
 
@@ -81,17 +117,7 @@ export const codex: Cli = {
     onRecord: firstOf(
       when({ type: "thread.started", thread_id: text }, ({ thread_id }) => run.conversation(thread_id)),
       when({ type: "item.completed", item: { type: "agent_message", text } }, ({ item }) => run.message(item.text)),
-      when({ type: "item.started", item: { type: "command_execution", command: text } }, ({ item }) =>
-        run.tool("shell", item.command),
-      ),
-      when({ type: "item.started", item: { type: "mcp_tool_call", tool: text, arguments: anything } }, ({ item }) =>
-        run.tool(item.tool, item.arguments),
-      ),
-      when({ type: "item.completed", item: { type: "file_change", changes: anything } }, ({ item }) => [
-        run.tool("edit", item.changes),
-        run.toolEnd(),
-      ]),
-      when({ type: "item.completed" }, () => run.toolEnd()),
+      readToolCalls(run),
       when(
         {
           type: "turn.completed",

@@ -1,6 +1,8 @@
+import { Type } from "@sinclair/typebox";
 import { promptWithInstructions } from "../child-run.ts";
 import { CUT_OFF, outOfTurns, reported, signedOut, unfinished } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
+import { resultText } from "../tool-results.ts";
 import { type Cli, option } from "./cli.ts";
 
 /** Without `--yolo`, a headless run can edit nothing. */
@@ -10,6 +12,12 @@ const MODES = {
   yolo: ["--yolo"],
 };
 const EXIT_SIGNED_OUT = 3;
+const FAILED_CALL = {
+  type: Type.String({ pattern: "^tool_(errored|denied|hook_blocked)$" }),
+  toolCallId: maybeText,
+  error: anything,
+  hookOutput: anything,
+};
 
 /** No flag takes a tool away, but a mod can block one. */
 const NO_DELEGATION = `export default (cmd) => cmd.hooks({
@@ -60,10 +68,15 @@ export const commandCode: Cli = {
         when({ event: { type: "run_start", sessionId: text } }, ({ event }) => run.conversation(event.sessionId)),
         when({ event: { type: "model_request_start", model: text } }, ({ event }) => run.model(event.model)),
         when({ event: { type: "text_delta", delta: text } }, ({ event }) => run.delta(event.delta)),
-        when({ event: { type: "tool_queued", toolName: text, input: anything } }, ({ event }) =>
-          run.tool(event.toolName, event.input),
+        when({ event: { type: "tool_queued", toolCallId: maybeText, toolName: text, input: anything } }, ({ event }) =>
+          run.tool(event.toolName, event.input, event.toolCallId),
         ),
-        when({ event: { type: "tool_completed" } }, () => run.toolEnd()),
+        when({ event: { type: "tool_completed", toolCallId: maybeText, result: anything } }, ({ event }) =>
+          run.toolEnd({ id: event.toolCallId, result: resultText(event.result), isError: false }),
+        ),
+        when({ event: FAILED_CALL }, ({ event }) =>
+          run.toolEnd({ id: event.toolCallId, result: resultText(event.error ?? event.hookOutput), isError: true }),
+        ),
         when(
           {
             type: "result",

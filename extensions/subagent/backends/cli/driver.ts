@@ -1,20 +1,18 @@
-import { createInterface } from "node:readline";
-import type { Readable } from "node:stream";
 import { text as readAll } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import PQueue from "p-queue";
-import { printable } from "../../common/text.ts";
-import { startChild } from "../../process/child.ts";
+import { type Child, startChild } from "../../process/child.ts";
 import { readJsonLines } from "../../process/lines.ts";
 import type { Backend, Ending, RunChannel, RunRequest } from "../backend.ts";
 import { ChildRun } from "../child-run.ts";
-import { endedEarly, LINE_TOO_LONG, notInstalled, reported, signedOut, slowStart } from "../failures.ts";
+import { endedEarly, LINE_TOO_LONG, notInstalled, signedOut, slowStart } from "../failures.ts";
 import { findProgram, missingVariable } from "../programs.ts";
-import { type Cli, Reading } from "./cli.ts";
+import type { Cli, ParentServer } from "./cli.ts";
+import { watchLog } from "./log-watch.ts";
+import { Reading } from "./reading.ts";
 
+/** The longest that a CLI which starts alone keeps the next one waiting. */
 const STAGGER_MS = 5000;
-/** Time enough for a retry that is going to succeed. */
-const RETRY_GRACE_MS = 15_000;
 const starts = new PQueue({ concurrency: 1 });
 /** Memoised, because pi's loader hands out half-built modules to imports that overlap. */
 let parentServer: Promise<typeof import("./parent-server.ts")> | undefined;
@@ -23,33 +21,98 @@ export function cliBackend(cli: Cli): Backend {
   return { ...cli, run: (request, channel) => runCli(cli, request, channel) };
 }
 
-async function runCli(cli: Cli, asked: RunRequest, channel: RunChannel): Promise<Ending> {
-  const { settings } = asked;
-  const request = {
-    ...asked,
-    thinking: asked.verbatimEffort ?? cli.supports.thinking.find((level) => level === asked.thinking),
-  };
-  const program = findProgram(cli, settings);
-  if (!program) return notInstalled(cli, settings.command);
-  const missing = missingVariable(cli, settings.env);
+async function runCli(cli: Cli, request: RunRequest, channel: RunChannel): Promise<Ending> {
+  const program = findProgram(cli, request.settings);
+  if (!program) return notInstalled(cli, request.settings.command);
+  const missing = missingVariable(cli, request.settings.env);
   if (missing) return signedOut(cli, `${missing} is not set.`);
-  const run = new ChildRun(request);
-  const over = new AbortController();
 
-  // The server listens on this machine's loopback, which a launcher's far side cannot reach.
-  const serves = cli.takesParentServer && channel.askParent && !settings.launcher;
-  if (serves) parentServer ??= import("./parent-server.ts");
-  const parent = serves ? await (await parentServer)?.serveParentTools(channel, over.signal) : undefined;
+  const thinking = request.verbatimEffort ?? cli.supports.thinking.find((level) => level === request.thinking);
+  const ending = await new Attempt(cli, program, { ...request, thinking }, channel).run();
+  const isEffortRefused = thinking && ending.outcome === "error" && cli.refusedEffort?.test(ending.cause);
+  if (!isEffortRefused) return ending;
+  channel.emit({ type: "note", text: `The model has no effort "${thinking}", so it runs at its usual one.` });
+  return new Attempt(cli, program, { ...request, thinking: undefined }, channel).run();
+}
 
-  async function version(): Promise<string> {
-    const child = startChild({
-      command: [...(program ?? []), "--version"],
-      cwd: run.cwd,
-      env: settings.env ?? {},
-      launcher: settings.launcher,
+/** One start of a CLI, from its arguments to its ending. */
+class Attempt {
+  private readonly cli: Cli;
+  private readonly program: string[];
+  private readonly request: RunRequest;
+  private readonly channel: RunChannel;
+  private readonly childRun: ChildRun;
+  private readonly reading: Reading;
+  private readonly over = new AbortController();
+
+  constructor(cli: Cli, program: string[], request: RunRequest, channel: RunChannel) {
+    this.cli = cli;
+    this.program = program;
+    this.request = request;
+    this.channel = channel;
+    this.childRun = new ChildRun(request);
+    this.reading = new Reading(request, channel.emit);
+  }
+
+  async run(): Promise<Ending> {
+    const parent = await this.serveParent();
+    const ending = await this.childRun.supervise(this.cli, this.channel, async () => {
+      if (this.cli.startsAlone) await starts.add(() => this.start(parent));
+      else await this.start(parent);
+      return this.reading.ending;
     });
-    over.signal.addEventListener("abort", child.end);
-    const answered = run.expectHandshake(() => slowStart(cli, request.startupSeconds));
+    this.over.abort();
+    return ending;
+  }
+
+  private async serveParent(): Promise<ParentServer | undefined> {
+    if (!this.cli.takesParentServer || !this.channel.askParent) return undefined;
+    // The server listens on this machine's loopback, which a launcher's far side cannot reach.
+    if (this.request.settings.launcher) return undefined;
+    parentServer ??= import("./parent-server.ts");
+    return (await parentServer).serveParentTools(this.channel, this.over.signal);
+  }
+
+  /** Resolves once the CLI is far enough along for another to start. */
+  private async start(parent: ParentServer | undefined): Promise<void> {
+    const { cli, request, childRun } = this;
+    const { cwd, scratch } = childRun;
+    const ask = (args: string[]): Promise<string> => this.ask(args);
+    const { args, stdin, env = {}, note } = await cli.invoke({ request, cwd, scratch, parent, ask });
+    if (note) this.channel.emit({ type: "note", text: note });
+    const child = childRun.start([...this.program, ...args], env);
+    const firstRecord = this.readOutput(child);
+    if (cli.greets) void firstRecord.then(this.expectHandshake());
+    child.stdin.end(stdin);
+    await Promise.race([firstRecord, this.reading.ending, delay(STAGGER_MS, undefined, { ref: false })]);
+  }
+
+  /** Hands the child's output and its exit to the CLI's reader. Resolves at the first record. */
+  private readOutput(child: Child): Promise<void> {
+    const { cli, reading } = this;
+    const reader = cli.read(reading);
+    const firstRecord = Promise.withResolvers<void>();
+    const sawProgress = watchLog(cli, child.stderr, (ending) => reading.finish(ending));
+    const onRecord = (record: unknown): void => {
+      firstRecord.resolve();
+      sawProgress();
+      const isUnderstood = reader.onRecord(record);
+      if (!isUnderstood) this.channel.emit({ type: "alive" });
+    };
+    readJsonLines(child.stdout, onRecord, () => reading.finish(LINE_TOO_LONG));
+    void child.exited.then((exit) => {
+      reader.onExit?.(exit);
+      reading.finish(endedEarly(cli, exit));
+    });
+    return firstRecord.promise;
+  }
+
+  private async ask(args: string[]): Promise<string> {
+    this.over.signal.throwIfAborted();
+    const { env = {}, launcher } = this.request.settings;
+    const child = startChild({ command: [...this.program, ...args], cwd: this.childRun.cwd, env, launcher });
+    this.over.signal.addEventListener("abort", child.end);
+    const answered = this.expectHandshake();
     child.stdin.end();
     const printed = await readAll(child.stdout);
     answered();
@@ -57,48 +120,7 @@ async function runCli(cli: Cli, asked: RunRequest, channel: RunChannel): Promise
     return printed;
   }
 
-  async function begin(): Promise<void> {
-    const setting = { request, cwd: run.cwd, scratch: run.scratch, parent, version };
-    const { args, stdin, env = {}, note } = await cli.invoke(setting);
-    if (note) channel.emit({ type: "note", text: note });
-    const reader = cli.read(new Reading(request, channel.emit, run.finish));
-    const child = run.start([...(program ?? []), ...args], env);
-    const heard = Promise.withResolvers<void>();
-    if (cli.greets) void heard.promise.then(run.expectHandshake(() => slowStart(cli, request.startupSeconds)));
-    const sawProgress = watchLog(cli, child.stderr, run.finish);
-    const onRecord = (record: unknown): void => {
-      heard.resolve();
-      sawProgress();
-      if (!reader.onRecord(record)) channel.emit({ type: "alive" });
-    };
-    readJsonLines(child.stdout, onRecord, () => run.finish(LINE_TOO_LONG));
-    child.stdin.end(stdin);
-    const exited = child.exited.then((exit) => {
-      reader.onExit?.(exit);
-      run.finish(endedEarly(cli, exit));
-    });
-    await Promise.race([heard.promise, exited, delay(STAGGER_MS, undefined, { ref: false })]);
+  private expectHandshake(): () => void {
+    return this.childRun.expectHandshake(() => slowStart(this.cli, this.request.startupSeconds));
   }
-
-  const ending = await run.supervise(cli, channel, () => (cli.startsAlone ? starts.add(begin) : begin()));
-  over.abort();
-  if (!request.thinking || ending.outcome !== "error" || !cli.refusedEffort?.test(ending.cause)) return ending;
-  channel.emit({ type: "note", text: `The model has no effort "${request.thinking}", so it runs at its usual one.` });
-  return runCli(cli, { ...request, thinking: undefined, verbatimEffort: undefined }, channel);
-}
-
-/** Ends the run when a logged usage limit is followed by silence. The returned function reports that it was not. */
-function watchLog(cli: Cli, log: Readable, finish: (ending: Ending) => void): () => void {
-  const { loggedError } = cli;
-  let timer: NodeJS.Timeout | undefined;
-  if (loggedError) {
-    createInterface({ input: log }).on("line", (line) => {
-      const failure = reported(cli, loggedError.exec(printable(line))?.[1] ?? "");
-      if (failure.outcome === "usage_limit") timer ??= setTimeout(finish, RETRY_GRACE_MS, failure).unref();
-    });
-  }
-  return () => {
-    clearTimeout(timer);
-    timer = undefined;
-  };
 }

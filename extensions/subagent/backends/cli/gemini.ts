@@ -2,6 +2,7 @@ import { stringify } from "smol-toml";
 import { promptWithInstructions } from "../child-run.ts";
 import { outOfTurns, reported } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
+import { resultText } from "../tool-results.ts";
 import { type Cli, option } from "./cli.ts";
 
 /** Headless, leaving plan mode is approved by itself and switches to yolo, so no level may enter it. */
@@ -63,26 +64,37 @@ export const gemini: Cli = {
         run.model(Object.keys(stats.models ?? {}).at(-1));
       },
     );
+    const explainFailure = firstOf(
+      when({ type: "FatalTurnLimitedError" }, () => run.finish(outOfTurns(undefined))),
+      when({ message: text }, ({ message }) => run.finish(reported(gemini, message))),
+    );
     return {
       onRecord: firstOf(
-        when({ type: "init", session_id: text, model: maybeText }, ({ session_id, model }) => [
-          run.conversation(session_id),
-          run.model(model),
-        ]),
+        when({ type: "init", session_id: text, model: maybeText }, ({ session_id, model }) => {
+          run.conversation(session_id);
+          run.model(model);
+        }),
         when({ type: "message", role: "assistant", content: text }, ({ content }) => run.delta(content)),
-        when({ type: "tool_use", tool_name: text, parameters: anything }, ({ tool_name, parameters }) =>
-          run.tool(tool_name, parameters),
+        when({ type: "tool_use", tool_id: maybeText, tool_name: text, parameters: anything }, (call) =>
+          run.tool(call.tool_name, call.parameters, call.tool_id),
         ),
-        when({ type: "tool_result" }, () => run.toolEnd()),
+        when({ type: "tool_result", tool_id: maybeText, status: maybeText, output: anything, error: anything }, (end) =>
+          run.toolEnd({
+            id: end.tool_id,
+            result: resultText(end.error ?? end.output),
+            isError: end.status === "error",
+          }),
+        ),
         when({ type: "error", message: text }, ({ message }) => {
           lastError = message;
         }),
-        when({ type: "result", status: "success", stats: anything }, ({ stats }) => [count(stats), run.succeed()]),
+        when({ type: "result", status: "success", stats: anything }, ({ stats }) => {
+          count(stats);
+          run.succeed();
+        }),
         when({ type: "result", stats: anything, error: anything }, ({ stats, error }) => {
           count(stats);
-          when({ type: "FatalTurnLimitedError" }, () => run.finish(outOfTurns(undefined)))(error);
-          when({ message: text }, ({ message }) => run.finish(reported(gemini, message)))(error);
-          run.finish(reported(gemini, lastError));
+          if (!explainFailure(error)) run.finish(reported(gemini, lastError));
         }),
       ),
     };

@@ -42,10 +42,10 @@ export const mcode: Cli = {
       when({ type: "item.completed", item: { type: "agent_message", content: text } }, ({ item }) =>
         run.message(item.content),
       ),
-      when({ type: "item.completed", item: { type: "tool_call", name: maybeText, input: anything } }, ({ item }) => [
-        run.tool(item.name ?? "tool", item.input),
-        run.toolEnd(),
-      ]),
+      when({ type: "item.completed", item: { type: "tool_call", name: maybeText, input: anything } }, ({ item }) => {
+        run.tool(item.name ?? "tool", item.input);
+        run.toolEnd();
+      }),
       when({ type: "turn.completed", usage: { inputTokens: maybeNumber, outputTokens: maybeNumber } }, ({ usage }) =>
         run.usage({ input: usage.inputTokens, output: usage.outputTokens }),
       ),

@@ -2,6 +2,7 @@ import { isRecord, parseJson } from "../../common/schema.ts";
 import { promptWithInstructions } from "../child-run.ts";
 import { CUT_OFF, reported, unfinished } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
+import { resultText } from "../tool-results.ts";
 import { type Cli, option } from "./cli.ts";
 
 const NEVER = { task: "deny", subagent: "deny", question: "deny", "deputy_*": "deny" };
@@ -35,10 +36,10 @@ export const opencode: Cli = {
   refusedEffort: /^Variant unavailable/,
   loggedError: /message="stream error" .* small=false .*error\.error="(.*)"/,
 
-  async invoke({ request, parent, version }) {
+  async invoke({ request, parent, ask }) {
     const { model, thinking, settings } = request;
     // Both major versions install as `opencode`.
-    const isV1 = /^\D*[01]\./.test(await version());
+    const isV1 = /^\D*[01]\./.test(await ask(["--version"]));
     const server = parent && {
       type: "remote",
       url: parent.url,
@@ -73,19 +74,23 @@ export const opencode: Cli = {
 
   read(run) {
     let lastReason: string | undefined;
-    const identify = when({ sessionID: text }, ({ sessionID }) => sessionID && run.conversation(sessionID));
+    const identify = when({ sessionID: text }, ({ sessionID }) => run.conversation(sessionID));
     const tokens = {
       input: maybeNumber,
       output: maybeNumber,
       reasoning: maybeNumber,
       cache: { read: maybeNumber, write: maybeNumber },
     };
+    const state = { status: maybeText, input: anything, output: anything, error: anything };
     const event = firstOf(
       when({ type: "text", part: { text } }, ({ part }) => run.message(part.text)),
-      when({ type: "tool_use", part: { tool: text, state: { input: anything } } }, ({ part }) => [
-        run.tool(part.tool, part.state.input),
-        run.toolEnd(),
-      ]),
+      // A call is reported only once it has ended. Its id is `callID` in version 1, and `id` in version 2.
+      when({ type: "tool_use", part: { tool: text, callID: maybeText, id: maybeText, state } }, ({ part }) => {
+        const id = part.callID ?? part.id;
+        const { input, output, error, status } = part.state;
+        run.tool(part.tool, input, id);
+        run.toolEnd({ id, result: resultText(error ?? output), isError: status === "error" });
+      }),
       when({ type: "step_finish", part: { reason: maybeText, cost: maybeNumber, tokens } }, ({ part }) => {
         const { input, output = 0, reasoning = 0, cache } = part.tokens;
         lastReason = part.reason;
@@ -108,7 +113,10 @@ export const opencode: Cli = {
       ),
     );
     return {
-      onRecord: (record) => [identify(record), event(record)].every(Boolean),
+      onRecord(record) {
+        identify(record);
+        return event(record);
+      },
       // It has no final event: the last step says how it went.
       onExit({ code }) {
         if (lastReason === "stop") run.succeed();
