@@ -26,14 +26,14 @@ test("whatever the order of events, an ending is final and is told once", async 
     { type: "stop", reason: STOPPED },
     { type: "finish" },
     { type: "finish", failure: FAILED },
-    { type: "tell" },
+    { type: "deliver" },
   ];
   await fc.assert(
     fc.property(fc.array(fc.constantFrom(...events), { maxLength: 20 }), (sequence) => {
       let life = { phase: "queued" };
       for (const event of sequence) {
         const next = advance(life, event);
-        if (life.phase === "ended") expect(next).toEqual({ ...life, told: life.told || event.type === "tell" });
+        if (life.phase === "ended") expect(next).toEqual({ ...life, told: life.told || event.type === "deliver" });
         if (life.phase === "stopping" && event.type === "finish")
           expect(statusOf(next)).toBe(event.failure ? "stopped" : "success");
         if (life.phase === "stopping" && event.type !== "finish") expect(next).toBe(life);
@@ -68,7 +68,7 @@ test("over random orders of finish, ask, wait, stop and reload, each result is d
         const delivered = [];
         // As the hosts do: one that was collected for its question may have ended since.
         const deliver = (told) => {
-          jobs.tell(told);
+          jobs.markDelivered(told);
           delivered.push(...told.filter((job) => job.isOver).map((job) => job.id));
         };
         let [interrupt, session] = [new AbortController(), new AbortController()];
@@ -103,7 +103,7 @@ test("over random orders of finish, ask, wait, stop and reload, each result is d
           if (action === "stop") job.stop(STOPPED);
           if (action === "wait") wait([job]);
           if (action === "wait any") wait(jobs.unread("s"));
-          if (action === "notice") deliver(jobs.tell(jobs.owed("s")));
+          if (action === "notice") deliver(jobs.markDelivered(jobs.pendingDeliveries("s")));
           if (action === "settle") await settle();
           if (action === "interrupt") interrupt = interrupt.abort() ?? new AbortController();
           if (action === "reload") session = session.abort() ?? new AbortController();
@@ -111,8 +111,8 @@ test("over random orders of finish, ask, wait, stop and reload, each result is d
         await jobs.stopAll(STOPPED);
         await Promise.all(waits);
         expect(crowds, "a job starts past the limit only when all the others are asking").toEqual([]);
-        expect(jobs.owed("another session")).toEqual([]);
-        deliver(jobs.tell(jobs.owed("s")));
+        expect(jobs.pendingDeliveries("another session")).toEqual([]);
+        deliver(jobs.markDelivered(jobs.pendingDeliveries("s")));
         expect(delivered.sort()).toEqual(work.map(({ job }) => job.id).sort());
         await Promise.all(work.map(({ job }) => job.saved()));
         expect(jobs.current).toEqual([]);

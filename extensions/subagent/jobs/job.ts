@@ -2,7 +2,8 @@ import type { Failure, RunEvent } from "../backends/backend.ts";
 import { addUsage } from "../backends/usage.ts";
 import { messageOf } from "../common/errors.ts";
 import { clip, oneLine } from "../common/text.ts";
-import { advance, hasNews, type Life, type LifeEvent } from "./lifecycle.ts";
+import { Claims } from "./claims.ts";
+import { advance, isUndelivered, type Life, type LifeEvent } from "./lifecycle.ts";
 import { JobLog } from "./log.ts";
 import type { JobRecord } from "./record.ts";
 import type { JobStore } from "./store.ts";
@@ -26,10 +27,10 @@ export class Job {
   readonly log: JobLog;
   readonly ended: Promise<void>;
   readonly redact: (text: string) => string;
-  /** Calls that are waiting for this job. While there are any, its news is theirs. */
-  waiters = 0;
-  /** While the rest of its call is still running, its result wakes nobody. */
-  held = false;
+  /** Calls that are waiting for this job, and will deliver its result themselves. */
+  readonly waiters = new Claims();
+  /** Runs that keep its result back until their other jobs have ended too. */
+  readonly holds = new Claims();
   currentTool: string | undefined;
   lastHeardAt = Date.now();
   /** Why the last save failed. */
@@ -77,7 +78,7 @@ export class Job {
 
   /** Nothing about it is left that the store does not have. */
   get isFiled(): boolean {
-    return this.isOver && !hasNews(this.life) && this.unsavedChanges === 0 && !this.saveError;
+    return this.isOver && !isUndelivered(this.life) && this.unsavedChanges === 0 && !this.saveError;
   }
 
   get answerPath(): string {
@@ -113,6 +114,11 @@ export class Job {
     const { notes } = this.record;
     const line = oneLine(this.redact(text), 500);
     if (!notes.includes(line) && notes.length < MAX_NOTES) notes.push(line);
+  }
+
+  recordUserMessage(text: string): void {
+    this.record.userMessages = [...(this.record.userMessages ?? []), clip(this.redact(text), 2000)];
+    this.save();
   }
 
   receive(event: RunEvent): void {

@@ -10,9 +10,10 @@ import { LIMITS } from "../common/limits.ts";
 import { isInside } from "../common/paths.ts";
 import type { Settings } from "../common/settings.ts";
 import { clip, oneLine } from "../common/text.ts";
+import { until } from "../common/until.ts";
 import { redactor } from "../process/environment.ts";
 import { Job, type JobHooks } from "./job.ts";
-import { hasNews } from "./lifecycle.ts";
+import { isUndelivered } from "./lifecycle.ts";
 import { JobLog } from "./log.ts";
 import { JOB_ID, type JobRecord, type JobSpec } from "./record.ts";
 import { isAlive, JobStore } from "./store.ts";
@@ -149,30 +150,34 @@ export class Jobs {
   }
 
   /** Takes up the results that an earlier process owed to this conversation. */
-  adopt(session: string): void {
+  loadUndelivered(session: string): void {
     for (const record of this.records())
-      if (record.owner.session === session && hasNews(record.life) && !this.isElsewhere(record))
+      if (record.owner.session === session && isUndelivered(record.life) && !this.isElsewhere(record))
         this.live.set(record.id, this.find(record.id));
   }
 
   /** The jobs with news for this conversation that no call is waiting for. */
-  owed(session: string): Job[] {
+  pendingDeliveries(session: string): Job[] {
     return this.current.filter(
       (job) =>
-        job.record.owner.session === session && hasNews(job.life) && job.waiters === 0 && !(job.held && job.isOver),
+        job.record.owner.session === session &&
+        isUndelivered(job.life) &&
+        !job.waiters.any &&
+        !(job.holds.any && job.isOver),
     );
   }
 
   /** What "wait for any" waits for: this conversation's jobs that are still going, or have news. */
   unread(session: string): Job[] {
     return this.current.filter(
-      ({ record, isOver }) => record.owner.session === session && !record.workflow && (!isOver || hasNews(record.life)),
+      ({ record, isOver }) =>
+        record.owner.session === session && !record.workflow && (!isOver || isUndelivered(record.life)),
     );
   }
 
   /** Marks the news of these jobs as told, and returns those that had any. */
-  tell(jobs: Job[]): Job[] {
-    return jobs.filter((job) => this.live.get(job.id) === job && job.apply({ type: "tell" }));
+  markDelivered(jobs: Job[]): Job[] {
+    return jobs.filter((job) => this.live.get(job.id) === job && job.apply({ type: "deliver" }));
   }
 
   /**
@@ -181,25 +186,17 @@ export class Jobs {
    */
   async collect(
     jobs: Job[],
-    until: "all" | "any",
+    wanted: "all" | "any",
     { interrupt, abandon }: { interrupt?: AbortSignal; abandon?: AbortSignal } = {},
   ): Promise<Job[]> {
     const signal = AbortSignal.any([interrupt, abandon].flatMap((given) => given ?? []));
     const isReady = (): boolean =>
-      signal.aborted ||
       jobs.every((job) => job.isOver) ||
-      jobs.some((job) => job.life.phase === "asking" || (until === "any" && hasNews(job.life)));
-    const ready = Promise.withResolvers<void>();
-    const check = (): void => void (isReady() && ready.resolve());
-    for (const job of jobs) job.waiters++;
-    const unsubscribe = this.subscribe(check);
-    signal.addEventListener("abort", check);
-    check();
-    await ready.promise;
-    unsubscribe();
-    signal.removeEventListener("abort", check);
-    const told = abandon?.aborted ? [] : this.tell(jobs);
-    for (const job of jobs) job.waiters--;
+      jobs.some((job) => job.life.phase === "asking" || (wanted === "any" && isUndelivered(job.life)));
+    const releases = jobs.map((job) => job.waiters.take());
+    await until(this, isReady, signal);
+    const told = abandon?.aborted ? [] : this.markDelivered(jobs);
+    for (const release of releases) release();
     this.announce();
     return told;
   }

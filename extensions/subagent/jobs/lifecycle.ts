@@ -26,7 +26,7 @@ export type LifeEvent =
   | { type: "answer" }
   | { type: "stop"; reason: Failure }
   | { type: "finish"; failure?: Failure }
-  | { type: "tell" };
+  | { type: "deliver" };
 
 /** Returns the same object for an event that does not apply. */
 export function advance(life: Life, event: LifeEvent): Life {
@@ -48,12 +48,12 @@ export function advance(life: Life, event: LifeEvent): Life {
         failure: event.failure && life.phase === "stopping" ? life.reason : event.failure,
         told: false,
       };
-    case "tell":
+    case "deliver":
       return "told" in life && !life.told ? { ...life, told: true } : life;
   }
 }
 
-export function hasNews(life: Life): boolean {
+export function isUndelivered(life: Life): boolean {
   return "told" in life && !life.told;
 }
 

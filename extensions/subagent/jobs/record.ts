@@ -33,6 +33,10 @@ export const JobRecord = Type.Object({
   /** Set when a workflow takes the result, which then enters no conversation. */
   workflow: Type.Optional(Type.String()),
   continues: Type.Optional(Type.String()),
+  /** In a follow-up, the start of the task with which the conversation began. */
+  firstTask: Type.Optional(Type.String()),
+  /** What the user said to the job directly, which the main agent has not seen. */
+  userMessages: Type.Optional(Type.Array(Type.String())),
   life: Life,
   createdAt: Type.Number(),
   startedAt: Type.Optional(Type.Number()),

@@ -1,9 +1,11 @@
 import { LIMITS } from "../common/limits.ts";
 import { headAndTail, oneLine, paragraphs } from "../common/text.ts";
-import { describeWorktree } from "../workspaces/report.ts";
 import type { Job } from "./job.ts";
 import { failureOf, statusOf } from "./lifecycle.ts";
 import { type JobRecord, modelOf } from "./record.ts";
+import { remarkTexts } from "./remarks.ts";
+
+const TASK_LENGTH = 300;
 
 export interface Report {
   text: string;
@@ -35,28 +37,23 @@ export function listLine(record: JobRecord): string {
   return `${headline(record)} · ${oneLine(record.task, 80)}${detail ? ` · ${oneLine(detail)}` : ""}`;
 }
 
-/** What must be said about a job besides its answer. */
-export function remarks({ record, saveError }: Pick<Job, "record" | "saveError">): string[] {
-  const { life, notes, progress, worktree } = record;
-  const failure = failureOf(life);
-  return [
-    ...(failure ? [`Cause: ${failure.cause}`, `Next: ${failure.next}`] : []),
-    ...(life.phase === "asking" ? [`It asks: ${life.question}`] : []),
-    ...notes.map((note) => `Note: ${note}`),
-    ...(saveError ? [`Note: This job could not be saved, so it will not outlast this process: ${saveError}`] : []),
-    ...(statusOf(life) === "success" ? [] : progress.map((note) => `Progress: ${note}`)),
-    ...(worktree && life.phase === "ended" ? [describeWorktree(worktree)] : []),
-  ];
+/** A reader who did not just start the job, or did not start it at all, has to be told what it was for. */
+function taskLines({ task, firstTask, continues, userMessages }: JobRecord, namesTasks: boolean): string[] {
+  if (!namesTasks && !userMessages) return [];
+  if (!continues) return [`Task: ${oneLine(task, TASK_LENGTH)}`];
+  const origin = `It continues ${continues}${firstTask ? `, on the task: ${oneLine(firstTask, TASK_LENGTH)}` : "."}`;
+  return userMessages ? [origin] : [origin, `Message: ${oneLine(task, TASK_LENGTH)}`];
 }
 
 /** The jobs as a model reads them, in order, within one tool result. */
-export function report(jobs: Job[]): Report {
+export function report(jobs: Job[], { namesTasks = false }: { namesTasks?: boolean } = {}): Report {
   const budget = LIMITS.resultBytes - 1000;
   const texts = jobs.map((job) => (job.isOver ? job.log.text : ""));
   const fullHeads = jobs.map((job, index) =>
     [
       `## ${headline(job.record)}`,
-      ...remarks(job),
+      ...taskLines(job.record, namesTasks),
+      ...remarkTexts(job),
       ...(texts[index] && failureOf(job.life) ? ["Partial text:"] : []),
     ].join("\n"),
   );

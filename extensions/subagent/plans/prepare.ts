@@ -127,7 +127,7 @@ export async function prepareFollowUp(
     spec,
     backend,
     notes,
-    inherited: { continues: id, conversation, account, worktree },
+    inherited: { continues: id, firstTask: record.firstTask ?? record.task, conversation, account, worktree },
   };
   return { chained: false, phases: [{ kind: "step", steps: [followUp] }], settings };
 }

@@ -52,7 +52,6 @@ export class Runtime {
           settings,
         );
         for (const note of step.notes) job.note(note);
-        job.held = true;
         unused--;
         return job;
       },
@@ -128,12 +127,18 @@ export class Runtime {
   }
 
   /** Answers, steers or continues a job. Returns the job that has the message, and a sentence on what became of it. */
-  async message(id: string, text: string, caller: Caller): Promise<{ job: Job; effect: string }> {
+  async message(
+    id: string,
+    text: string,
+    caller: Caller,
+    from: "parent" | "user" = "parent",
+  ): Promise<{ job: Job; effect: string }> {
     checkTask(text);
     const job = this.controlled(id);
     if (job.life.phase === "stopping") await job.ended;
     if (job.isOver) {
       const [next = job] = (await this.followUp(id, { task: text }, caller)).jobs;
+      if (from === "user") next.recordUserMessage(text);
       return { job: next, effect: `${id} had ended, so ${next.id} continues it with its history.` };
     }
     const { backend } = job.record.spec;
@@ -145,6 +150,7 @@ export class Runtime {
         ? `${id} will read the message as soon as it has started.`
         : `${backend} cannot be steered, so ${id} gets the message as its next turn.`,
     };
+    if (from === "user") job.recordUserMessage(text);
     return { job, effect: effects[job.message(text)] };
   }
 

@@ -40,6 +40,7 @@ export class Run {
   private readonly plan: PreparedPlan;
   private readonly dispatcher: Dispatcher;
   private readonly outputs = new Map<string, string>();
+  private readonly holds: (() => void)[] = [];
   private stopReason: Failure | undefined;
 
   /** Jobs that succeeded in `earlier` stand in for the same steps here. */
@@ -53,7 +54,7 @@ export class Run {
       jobs:
         phase.kind === "fan-out"
           ? []
-          : phase.steps.map((step, slot) => earlier?.successAt(index, slot) ?? dispatcher.create(step, step.task)),
+          : phase.steps.map((step, slot) => earlier?.successAt(index, slot) ?? this.createJob(step, step.task)),
     }));
     this.finished = this.execute(earlier);
   }
@@ -66,6 +67,13 @@ export class Run {
     if (this.status === "running") this.stopReason ??= reason;
     for (const job of this.jobs) void job.stop(job.life.phase === "queued" ? notStarted(reason.cause) : reason);
     return this.finished;
+  }
+
+  /** The jobs of one run wake the main agent together, so each result is held back until the run has ended. */
+  private createJob(step: PreparedStep, task: string): Job {
+    const job = this.dispatcher.create(step, task);
+    this.holds.push(job.holds.take());
+    return job;
   }
 
   private successAt(phase: number, slot: number): Job | undefined {
@@ -84,7 +92,7 @@ export class Run {
         const tasks = this.tasksOf(phase, { task: this.plan.task, previous, outputs: this.outputs });
         if (phase.kind === "fan-out")
           state.jobs = tasks.map(
-            (task, slot) => earlier?.successAt(index, slot) ?? this.dispatcher.create(phase.steps[0], task),
+            (task, slot) => earlier?.successAt(index, slot) ?? this.createJob(phase.steps[0], task),
           );
         this.dispatcher.changed();
         await this.runJobs(phase, state, tasks, this.plan.phases[index + 1]);
@@ -105,7 +113,7 @@ export class Run {
     this.status = completed ? "completed" : this.stopReason ? "stopped" : "failed";
     if (this.status === "stopped") this.error = this.stopReason?.cause;
     this.finishedAt = Date.now();
-    for (const job of this.jobs) job.held = false;
+    for (const release of this.holds) release();
     this.dispatcher.changed();
   }
 

@@ -1,6 +1,7 @@
 import { paragraphs } from "../../common/text.ts";
 import { jobJson } from "../../jobs/json.ts";
-import { headline, listLine, remarks } from "../../jobs/report.ts";
+import { remarkTexts } from "../../jobs/remarks.ts";
+import { headline, listLine } from "../../jobs/report.ts";
 import { describeDiagnosis, diagnose } from "../../service/doctor.ts";
 import { placeOf, StandaloneHost } from "../standalone.ts";
 import { type Command, readArguments, textFlag } from "./command.ts";
@@ -21,7 +22,7 @@ export const jobs: Command = {
     const job = known.find(id);
     const { record, log } = job;
     return {
-      text: paragraphs([headline(record), `Task: ${record.task}`, ...remarks(job)].join("\n"), log.text),
+      text: paragraphs([headline(record), `Task: ${record.task}`, ...remarkTexts(job)].join("\n"), log.text),
       json: jobJson(record, log.text),
     };
   },

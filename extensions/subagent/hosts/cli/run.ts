@@ -12,7 +12,8 @@ import { THINKING_LEVELS } from "../../common/vocabulary.ts";
 import type { Job } from "../../jobs/job.ts";
 import { jobJson } from "../../jobs/json.ts";
 import { failureOf } from "../../jobs/lifecycle.ts";
-import { headline, remarks } from "../../jobs/report.ts";
+import { remarkTexts } from "../../jobs/remarks.ts";
+import { headline } from "../../jobs/report.ts";
 import type { ConsentSource } from "../../plans/consent.ts";
 import { type Step, singleStep } from "../../plans/plan.ts";
 import { checkFollowUp, placeOf, refuseInsideSubagent, StandaloneHost } from "../standalone.ts";
@@ -115,7 +116,7 @@ async function runAgent(args: string[]): Promise<Output> {
     const [job] = started.jobs as [Job];
     await reportingProgress(job, runtime.jobs.collect([job], "all"));
     await job.saved();
-    for (const line of [...remarks(job), headline(job.record)]) warn(line);
+    for (const line of [...remarkTexts(job), headline(job.record)]) warn(line);
     return resultOf(job);
   } finally {
     await runtime.close("deputy exited.");

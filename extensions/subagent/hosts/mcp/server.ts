@@ -42,7 +42,7 @@ const Start = Type.Object({
 function toolsOf(host: StandaloneHost): McpTool[] {
   const { runtime, session } = host;
   const describe = (jobs: Job[]): Promise<object[]> => {
-    runtime.jobs.tell(jobs);
+    runtime.jobs.markDelivered(jobs);
     return savedReport(jobs, ({ answers }) =>
       jobs.map((job, index) => jobJson(job.record, job.isOver ? answers[index] : undefined)),
     );

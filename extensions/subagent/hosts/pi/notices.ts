@@ -50,7 +50,7 @@ export class Notices {
       this.mentionOthers();
       // While the agent runs, the next boundary delivers. Compaction has no boundary, so look again.
       if (!this.ctx.isIdle())
-        return void (this.session.runtime.jobs.owed(this.session.id).length > 0 && this.schedule());
+        return void (this.session.runtime.jobs.pendingDeliveries(this.session.id).length > 0 && this.schedule());
       const message = this.take();
       if (message) this.session.pi.sendMessage(message, { triggerTurn: true });
     }, MERGE_MS).unref();
@@ -62,7 +62,7 @@ export class Notices {
   }
 
   private take(): JobsMessage | undefined {
-    const told = this.session.tell(this.session.runtime.jobs.owed(this.session.id));
+    const told = this.session.markDelivered(this.session.runtime.jobs.pendingDeliveries(this.session.id));
     const ours = told.filter((job) => !job.record.workflow).sort((a, b) => a.record.createdAt - b.record.createdAt);
     if (ours.length === 0) return undefined;
     const { text, answers } = report(ours);
@@ -81,9 +81,9 @@ export class Notices {
       const open = jobs.current.filter((job) => job.record.owner.session === this.session.id && !job.isOver);
       // The agent has heard this question, and ended its turn without an answer.
       for (const job of open) if (job.life.phase === "asking" && job.life.told) job.message(UNANSWERED);
-      const hasNews = jobs.owed(this.session.id).some((job) => !job.record.workflow);
+      const hasNews = jobs.pendingDeliveries(this.session.id).some((job) => !job.record.workflow);
       const isBusy =
-        open.length > 0 || jobs.current.some((job) => job.held) || this.session.workflows.running.length > 0;
+        open.length > 0 || jobs.current.some((job) => job.holds.any) || this.session.workflows.running.length > 0;
       if (signal?.aborted || hasNews || !isBusy) done.resolve();
     };
     const unsubscribe = jobs.subscribe(check);

@@ -4,7 +4,8 @@ import { clip, oneLine, paragraphs } from "../../common/text.ts";
 import type { Job } from "../../jobs/job.ts";
 import { failureOf, statusOf } from "../../jobs/lifecycle.ts";
 import { modelOf } from "../../jobs/record.ts";
-import { remarks, savedReport } from "../../jobs/report.ts";
+import { remarkTexts } from "../../jobs/remarks.ts";
+import { savedReport } from "../../jobs/report.ts";
 import { RESULT_MESSAGE } from "./loader.ts";
 import type { Session } from "./session.ts";
 import type { JobView } from "./views/job-lines.ts";
@@ -38,7 +39,7 @@ export function viewOf(job: Job, text?: string): JobView {
     quietMs: record.life.phase === "running" ? Date.now() - job.lastHeardAt : undefined,
     tokens: tokensOf(record.usage),
     cost: record.usage.cost,
-    remarks: remarks(job).map((remark) => clip(remark, 2000)),
+    remarks: remarkTexts(job).map((remark) => clip(remark, 2000)),
     callCount: calls.length,
     calls: calls.slice(-SHOWN_CALLS),
     text: text ?? (job.isOver ? clip(log.text, LIVE_TEXT) : job.redact(log.streaming.slice(-LIVE_TEXT))),
@@ -76,7 +77,7 @@ export function jobsResult(
   { lead, chained = false }: { lead?: string; chained?: boolean } = {},
 ): Promise<JobsResult> {
   // A job may have ended since it was collected, and whatever is shown here must not be told again.
-  session.tell(jobs);
+  session.markDelivered(jobs);
   return savedReport(jobs, ({ text, answers }) => {
     const { content, details } = jobsMessage(paragraphs(lead, text, nextSteps(jobs)), jobs, answers);
     const failed = jobs.filter((job) => failureOf(job.life)).length;

@@ -70,7 +70,7 @@ export class Session {
   /** Delivers what ended, or was lost, while this conversation was closed. */
   catchUp(): void {
     this.isMarked = true;
-    this.runtime.jobs.adopt(this.id);
+    this.runtime.jobs.loadUndelivered(this.id);
     this.notices.deliverQuietly();
   }
 
@@ -109,8 +109,8 @@ export class Session {
   }
 
   /** For jobs that are being shown in this conversation. Returns those that had news. */
-  tell(jobs: Job[]): Job[] {
-    const told = this.ended.aborted ? [] : this.runtime.jobs.tell(jobs);
+  markDelivered(jobs: Job[]): Job[] {
+    const told = this.ended.aborted ? [] : this.runtime.jobs.markDelivered(jobs);
     this.charge(told);
     return told;
   }

@@ -3,7 +3,7 @@ import writeFileAtomic from "write-file-atomic";
 import { messageOf } from "../../../common/errors.ts";
 import { headAndTail } from "../../../common/text.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
-import { remarks } from "../../../jobs/report.ts";
+import { remarksOn } from "../../../jobs/remarks.ts";
 import type { Workflow } from "../../../service/workflows.ts";
 import type { Snapshot } from "./client.ts";
 
@@ -22,7 +22,10 @@ export function snapshotOf({ name, run, plan }: Workflow): Snapshot {
     finishedAt: iso(run.finishedAt),
     error: run.status === "running" ? undefined : run.error,
     phases: run.phases.map(({ label, status, output, startedAt, finishedAt, jobs }, index) => {
-      const notes = jobs.flatMap((job) => remarks(job).filter((remark) => !/^(Cause|Next):/.test(remark)));
+      const notes = jobs
+        .flatMap((job) => remarksOn(job))
+        .filter(({ kind }) => kind !== "cause" && kind !== "next")
+        .map(({ text }) => text);
       return {
         label,
         status,

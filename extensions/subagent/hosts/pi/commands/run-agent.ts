@@ -5,7 +5,8 @@ import { Refusal } from "../../../common/errors.ts";
 import { oneLine, paragraphs } from "../../../common/text.ts";
 import type { Job } from "../../../jobs/job.ts";
 import { failureOf } from "../../../jobs/lifecycle.ts";
-import { remarks, savedReport } from "../../../jobs/report.ts";
+import { remarkTexts } from "../../../jobs/remarks.ts";
+import { savedReport } from "../../../jobs/report.ts";
 import type { Caller } from "../../../plans/caller.ts";
 import { singleStep } from "../../../plans/plan.ts";
 import type { PreparedPlan } from "../../../plans/prepare.ts";
@@ -131,7 +132,7 @@ async function run(
   }
   // The job goes on, and its own conversation gets the result when it is next open.
   if (session.ended.aborted) return;
-  session.tell([job]);
+  session.markDelivered([job]);
   stopListening?.();
   ui.setWidget(job.id, undefined);
   const lead = `The user ran the subagent ${job.record.spec.agent} with the task: ${job.record.task}`;
@@ -139,7 +140,7 @@ async function run(
   session.pi.sendMessage(message, { triggerTurn: false });
   if (!ctx.hasUI && failureOf(job.life)) process.exitCode = 1;
   if (mode !== "print") return;
-  for (const remark of remarks(job)) console.error(oneLine(remark, 2000));
+  for (const remark of remarkTexts(job)) console.error(oneLine(remark, 2000));
   await printToStdout(job.log.text);
 }
 
@@ -147,8 +148,8 @@ async function run(
 async function putQuestionToUser({ dialogs }: Session, job: Job): Promise<void> {
   const { life } = job;
   if (life.phase !== "asking") return;
-  job.waiters++;
+  const release = job.waiters.take();
   const answer = await dialogs.relay(job.record.spec.label, { method: "input", title: life.question }, job.signal);
   if (job.life === life) job.message(String(answer || NO_ANSWER));
-  job.waiters--;
+  release();
 }

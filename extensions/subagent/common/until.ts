@@ -1,0 +1,18 @@
+/** Something that says when it has changed. `subscribe` returns the function that unsubscribes. */
+export interface Observable {
+  subscribe(listener: () => void): () => void;
+}
+
+/** Resolves once `isReady` holds or `signal` fires. The condition is checked now, and after each change of `source`. */
+export async function until(source: Observable, isReady: () => boolean, signal?: AbortSignal): Promise<void> {
+  const ready = Promise.withResolvers<void>();
+  const check = (): void => {
+    if (signal?.aborted || isReady()) ready.resolve();
+  };
+  const unsubscribe = source.subscribe(check);
+  signal?.addEventListener("abort", check);
+  check();
+  await ready.promise;
+  unsubscribe();
+  signal?.removeEventListener("abort", check);
+}

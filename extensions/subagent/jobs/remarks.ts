@@ -1,0 +1,33 @@
+import { describeWorktree } from "../workspaces/report.ts";
+import type { Job } from "./job.ts";
+import { failureOf, statusOf } from "./lifecycle.ts";
+
+/** Something that must be said about a job besides its answer. Code goes by `kind`, and `text` is for the reader. */
+export interface Remark {
+  kind: "cause" | "next" | "question" | "user" | "note" | "progress" | "worktree";
+  text: string;
+}
+
+export function remarksOn({ record, saveError }: Pick<Job, "record" | "saveError">): Remark[] {
+  const { life, notes, progress, worktree, userMessages = [] } = record;
+  const failure = failureOf(life);
+  const remarks: Remark[] = [];
+  const add = (kind: Remark["kind"], text: string): void => {
+    remarks.push({ kind, text });
+  };
+  if (failure) {
+    add("cause", `Cause: ${failure.cause}`);
+    add("next", `Next: ${failure.next}`);
+  }
+  if (life.phase === "asking") add("question", `It asks: ${life.question}`);
+  for (const message of userMessages) add("user", `The user told it: ${message}`);
+  for (const note of notes) add("note", `Note: ${note}`);
+  if (saveError) add("note", `Note: This job could not be saved, so it will not outlast this process: ${saveError}`);
+  if (statusOf(life) !== "success") for (const note of progress) add("progress", `Progress: ${note}`);
+  if (worktree && life.phase === "ended") add("worktree", describeWorktree(worktree));
+  return remarks;
+}
+
+export function remarkTexts(job: Pick<Job, "record" | "saveError">): string[] {
+  return remarksOn(job).map(({ text }) => text);
+}
