@@ -19,7 +19,7 @@ export type AskUser = (
 export interface Execution {
   task: string;
   /** What the child is told of the parent's conversation, and what it cost to prepare. */
-  background?(signal: AbortSignal): Promise<{ text: string; usage?: Usage }>;
+  history?(signal: AbortSignal): Promise<{ text: string; usage?: Usage }>;
   backend: Backend;
   settings: Settings;
   parent: PiParent;
@@ -37,15 +37,15 @@ export async function execute(job: Job, execution: Execution): Promise<Failure |
   const deadline = setTimeout(() => job.stop(timedOut(timeoutSeconds)), timeoutSeconds * 1000);
   try {
     job.log.add("task", execution.task);
-    const background = await execution.background?.(job.signal);
-    if (background?.usage) job.receive({ type: "usage", usage: background.usage });
+    const history = await execution.history?.(job.signal);
+    if (history?.usage) job.receive({ type: "usage", usage: history.usage });
     return await inWorkplace(job, parent.agentDir, ({ cwd, worktree, notice }) =>
       runOnAccounts(job, execution, {
         ...brief,
         cwd,
         origin: brief.cwd,
         worktree,
-        task: promptOf(execution.task, background?.text, notice),
+        task: promptOf(execution.task, history?.text, notice),
         resume: record.conversation,
         settings: settings.backends?.[record.spec.backend] ?? {},
         startupSeconds: settings.startupSeconds,

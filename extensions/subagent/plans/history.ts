@@ -27,9 +27,9 @@ export function fitConversation(messages: string[], contextWindow: number = ASSU
 }
 
 /** For the jobs of one call. They share one summary, whose cost goes to the job that had it written. */
-export function backgrounds(
+export function histories(
   conversation: ParentConversation,
-): (mode: ContextMode, contextWindow?: number) => Execution["background"] {
+): (mode: ContextMode, contextWindow?: number) => Execution["history"] {
   const { messages } = conversation;
   let summary: Promise<{ text: string; usage: Usage }> | undefined;
   const summarise = async (signal: AbortSignal): Promise<{ text: string; usage?: Usage }> => {

@@ -12,7 +12,7 @@ import type { Execution } from "../jobs/execute.ts";
 import type { JobRecord, JobSpec } from "../jobs/record.ts";
 import { repositoryOf } from "../workspaces/worktree.ts";
 import type { Caller } from "./caller.ts";
-import { backgrounds } from "./history.ts";
+import { histories } from "./history.ts";
 import { chooseModel } from "./models.ts";
 import type { Phase, Plan, Step } from "./plan.ts";
 import { consentToAgent, loadSettings } from "./project.ts";
@@ -23,7 +23,7 @@ export interface PreparedStep extends Pick<Step, "task" | "as"> {
   spec: JobSpec;
   backend: Backend;
   notes: string[];
-  background?: Execution["background"];
+  history?: Execution["history"];
   /** What a follow-up takes over from the job that it continues. */
   inherited?: Partial<JobRecord>;
 }
@@ -59,7 +59,7 @@ export async function preparePlan(
     return models;
   };
   const sources = { settings, backends: new Backends(pool, settings), piModels };
-  let backgroundFor: ReturnType<typeof backgrounds> | undefined;
+  let historyFor: ReturnType<typeof histories> | undefined;
   const said = new Set<string>();
 
   async function prepareStep(step: Step): Promise<PreparedStep> {
@@ -69,14 +69,14 @@ export async function preparePlan(
     const { spec, notes } = specOf(step, agent, choice, plan, caller, settings);
     if (spec.isolation === "worktree") await repositoryOf(spec.brief.cwd);
     const context = plan.context ?? agent?.context ?? "isolated";
-    if (context !== "isolated" && caller.conversation) backgroundFor ??= backgrounds(caller.conversation());
+    if (context !== "isolated" && caller.conversation) historyFor ??= histories(caller.conversation());
     else if (context !== "isolated")
       notes.push(`There is no conversation to pass on from here, so context "${context}" does not apply.`);
-    const background = context === "isolated" ? undefined : backgroundFor?.(context, choice.contextWindow);
+    const history = context === "isolated" ? undefined : historyFor?.(context, choice.contextWindow);
     const unsaid = [...callNotes.splice(0), ...notes].filter(
       (note) => !said.has(spec.agent + note) && said.add(spec.agent + note),
     );
-    return { task: step.task, as: step.as, agent, spec, backend: choice.backend, notes: unsaid, background };
+    return { task: step.task, as: step.as, agent, spec, backend: choice.backend, notes: unsaid, history };
   }
 
   const refusals = known.map((problem) => new Refusal("invalid", problem));

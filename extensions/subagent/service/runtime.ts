@@ -55,11 +55,11 @@ export class Runtime {
         unused--;
         return job;
       },
-      start: (job, { backend, background }, task) => {
+      start: (job, { backend, history }, task) => {
         const askUser: AskUser = (...question) => this.askUser(...question);
         const execution = {
           task,
-          background,
+          history,
           backend,
           settings,
           parent,
