@@ -1,9 +1,9 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { CHILD_MARKER } from "./common/vocabulary.ts";
-import { registerBridge } from "./hosts/pi/bridge/listener.ts";
-import { registerCommands } from "./hosts/pi/commands.ts";
-import { Loader } from "./hosts/pi/loader.ts";
-import { registerTools } from "./hosts/pi/tools.ts";
+import { registerBridge } from "./hosts/pi/register/bridge.ts";
+import { registerCommands } from "./hosts/pi/register/commands.ts";
+import { Loader } from "./hosts/pi/register/loader.ts";
+import { registerTools } from "./hosts/pi/register/tools.ts";
 
 export default function deputy(pi: ExtensionAPI): void {
   if (process.env[CHILD_MARKER]) return;

@@ -6,7 +6,7 @@ import { checked } from "../../../common/schema.ts";
 import type { Caller } from "../../../plans/caller.ts";
 import type { Workflow } from "../../../service/workflows.ts";
 import { readDefinition } from "../../../workflows/definition.ts";
-import type { Session } from "../session.ts";
+import type { Session } from "../session/session.ts";
 import { CHANNELS } from "./client.ts";
 import { keepSnapshotFile, progressOf, snapshotOf } from "./snapshots.ts";
 

@@ -3,7 +3,7 @@ import { Value } from "@sinclair/typebox/value";
 import { isRefusal, messageOf, Refusal } from "../../../common/errors.ts";
 import { LIMITS } from "../../../common/limits.ts";
 import { checked, oneOf } from "../../../common/schema.ts";
-import type { Loader } from "../loader.ts";
+import type { Loader } from "../register/loader.ts";
 import { type Availability, CHANNELS, type EventBus, METHODS } from "./client.ts";
 
 const Addressed = Type.Object({ requestId: Type.String() });

@@ -2,7 +2,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { createAgentFile } from "../../../agents/starter.ts";
 import { Refusal } from "../../../common/errors.ts";
 import { shortPath } from "../../../common/paths.ts";
-import type { Session } from "../session.ts";
+import type { Session } from "../session/session.ts";
 import { say } from "./output.ts";
 
 export async function createAgent(_session: Session, ctx: ExtensionContext, text: string): Promise<void> {

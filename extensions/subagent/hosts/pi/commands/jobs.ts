@@ -5,7 +5,7 @@ import { oneLine } from "../../../common/text.ts";
 import type { Job } from "../../../jobs/job.ts";
 import { statusOf } from "../../../jobs/lifecycle.ts";
 import { headline, savedReport } from "../../../jobs/report.ts";
-import type { Session } from "../session.ts";
+import type { Session } from "../session/session.ts";
 import { listJobs } from "../tools/job.ts";
 import { type TranscriptAction, TranscriptView } from "../views/transcript.ts";
 import { say } from "./output.ts";

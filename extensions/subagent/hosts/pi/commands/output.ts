@@ -1,7 +1,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../../../common/errors.ts";
 import { printable } from "../../../common/text.ts";
-import type { Session } from "../session.ts";
+import type { Session } from "../session/session.ts";
 
 /** Print mode shows only the model's replies, and redirects `process.stdout.write` to stderr. */
 export function printToStdout(text: string): Promise<void> {

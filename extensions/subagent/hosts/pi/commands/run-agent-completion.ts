@@ -7,7 +7,7 @@ import { search } from "../../../common/search.ts";
 import { oneLine } from "../../../common/text.ts";
 import { SCOPES, THINKING_LEVELS } from "../../../common/vocabulary.ts";
 import { loadSettings } from "../../../plans/project.ts";
-import type { Session } from "../session.ts";
+import type { Session } from "../session/session.ts";
 import { FLAGS, parseFlags, quoteName } from "./run-agent-arguments.ts";
 
 const SHOWN = 50;

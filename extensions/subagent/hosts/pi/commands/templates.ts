@@ -6,7 +6,7 @@ import { agentFolders } from "../../../agents/folders.ts";
 import { readAgentFile } from "../../../agents/read.ts";
 import { Refusal } from "../../../common/errors.ts";
 import { isInside, PACKAGE_ROOT } from "../../../common/paths.ts";
-import type { Session } from "../session.ts";
+import type { Session } from "../session/session.ts";
 import { reportingErrors } from "./output.ts";
 import { quoteName } from "./run-agent-arguments.ts";
 

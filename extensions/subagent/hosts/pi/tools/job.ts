@@ -2,10 +2,10 @@ import type { AgentToolUpdateCallback, ExtensionContext } from "@earendil-works/
 import { Refusal } from "../../../common/errors.ts";
 import { listLine } from "../../../jobs/report.ts";
 import { loadSettings } from "../../../plans/project.ts";
-import { type JobsResult, jobsResult, REDRAW_MS, textResult, whileDrawing } from "../results.ts";
-import type { Session } from "../session.ts";
-import type { JobParameters } from "../tool-parameters.ts";
+import { type JobsResult, jobsResult, REDRAW_MS, textResult, whileDrawing } from "../session/results.ts";
+import type { Session } from "../session/session.ts";
 import type { Details } from "../views/results.ts";
+import type { JobParameters } from "./parameters.ts";
 
 const LISTED = 30;
 

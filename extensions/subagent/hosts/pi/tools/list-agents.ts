@@ -3,9 +3,9 @@ import { loadCatalog } from "../../../agents/catalog.ts";
 import { describeCatalog } from "../../../agents/listing.ts";
 import { paragraphs } from "../../../common/text.ts";
 import { loadSettings } from "../../../plans/project.ts";
-import { type JobsResult, textResult } from "../results.ts";
-import type { Session } from "../session.ts";
-import type { ListParameters } from "../tool-parameters.ts";
+import { type JobsResult, textResult } from "../session/results.ts";
+import type { Session } from "../session/session.ts";
+import type { ListParameters } from "./parameters.ts";
 
 export async function listAgents(
   session: Session,

@@ -4,11 +4,11 @@ import { Refusal } from "../../../common/errors.ts";
 import { LIMITS } from "../../../common/limits.ts";
 import { oneLine } from "../../../common/text.ts";
 import type { Plan, Step } from "../../../plans/plan.ts";
-import { awaitRun } from "../foreground.ts";
-import { type JobsResult, jobsResult } from "../results.ts";
-import type { Session } from "../session.ts";
-import { Item, SubagentParameters } from "../tool-parameters.ts";
+import { awaitRun } from "../session/foreground.ts";
+import { type JobsResult, jobsResult } from "../session/results.ts";
+import type { Session } from "../session/session.ts";
 import type { Details } from "../views/results.ts";
+import { Item, SubagentParameters } from "./parameters.ts";
 
 const VALID_CALLS =
   'A valid call is {"agent":"scout","task":"…"}, or {"tasks":[{"agent":"scout","task":"…"}]}, or {"chain":[{"agent":"scout","task":"…"},{"agent":"planner","task":"… {previous}"}]}.';

@@ -2,7 +2,7 @@ import type { Theme } from "@earendil-works/pi-coding-agent";
 import { type Component, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import type { Job } from "../../../jobs/job.ts";
 import type { TranscriptEntry } from "../../../jobs/record.ts";
-import { REDRAW_MS, viewOf } from "../results.ts";
+import { REDRAW_MS, viewOf } from "../session/results.ts";
 import { fit, headLines, wrap } from "./job-lines.ts";
 
 export type TranscriptAction = "close" | "message" | "stop";

@@ -1,8 +1,8 @@
 import type { ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
 import { oneLine } from "../../../common/text.ts";
 import type { Run } from "../../../workflows/run.ts";
-import { viewOf } from "../results.ts";
-import type { Session } from "../session.ts";
+import { viewOf } from "../session/results.ts";
+import type { Session } from "../session/session.ts";
 import { duration, figuresOf, fit, titleOf } from "./job-lines.ts";
 import { drawn } from "./results.ts";
 

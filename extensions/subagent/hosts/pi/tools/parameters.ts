@@ -1,6 +1,6 @@
 import { type Static, Type } from "@sinclair/typebox";
-import { oneOf } from "../../common/schema.ts";
-import { CONTEXTS, ISOLATIONS, SCOPES, THINKING_LEVELS } from "../../common/vocabulary.ts";
+import { oneOf } from "../../../common/schema.ts";
+import { CONTEXTS, ISOLATIONS, SCOPES, THINKING_LEVELS } from "../../../common/vocabulary.ts";
 
 const optionalText = Type.Optional(Type.String());
 const thinking = Type.Optional(oneOf(THINKING_LEVELS));

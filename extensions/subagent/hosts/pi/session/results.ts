@@ -1,15 +1,15 @@
 import type { AgentToolResult } from "@earendil-works/pi-coding-agent";
-import { tokensOf } from "../../backends/usage.ts";
-import { clip, oneLine, paragraphs } from "../../common/text.ts";
-import type { Job } from "../../jobs/job.ts";
-import { failureOf, statusOf } from "../../jobs/lifecycle.ts";
-import { modelOf } from "../../jobs/record.ts";
-import { remarkTexts } from "../../jobs/remarks.ts";
-import { savedReport } from "../../jobs/report.ts";
-import { RESULT_MESSAGE } from "./loader.ts";
+import { tokensOf } from "../../../backends/usage.ts";
+import { clip, oneLine, paragraphs } from "../../../common/text.ts";
+import type { Job } from "../../../jobs/job.ts";
+import { failureOf, statusOf } from "../../../jobs/lifecycle.ts";
+import { modelOf } from "../../../jobs/record.ts";
+import { remarkTexts } from "../../../jobs/remarks.ts";
+import { savedReport } from "../../../jobs/report.ts";
+import { RESULT_MESSAGE } from "../register/loader.ts";
+import type { JobView } from "../views/job-lines.ts";
+import type { Details } from "../views/results.ts";
 import type { Session } from "./session.ts";
-import type { JobView } from "./views/job-lines.ts";
-import type { Details } from "./views/results.ts";
 
 /** Views are redrawn by the clock, so that a child's speed never sets the parent's. */
 export const REDRAW_MS = 250;

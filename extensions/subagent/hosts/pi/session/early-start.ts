@@ -1,7 +1,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { PiPool } from "../../backends/pi/pool.ts";
-import { readUserSettings } from "../../common/settings.ts";
-import { processState } from "./loader.ts";
+import { PiPool } from "../../../backends/pi/pool.ts";
+import { readUserSettings } from "../../../common/settings.ts";
+import { processState } from "../register/loader.ts";
 import { piParent } from "./parent.ts";
 
 export function sharedPool(): PiPool {

@@ -1,21 +1,21 @@
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
-import { loadCatalog } from "../../agents/catalog.ts";
-import { tokensOf } from "../../backends/usage.ts";
-import type { AskUser } from "../../jobs/execute.ts";
-import type { Job } from "../../jobs/job.ts";
-import { modelOf } from "../../jobs/record.ts";
-import type { Caller } from "../../plans/caller.ts";
-import type { PreparedPlan } from "../../plans/prepare.ts";
-import { Runtime } from "../../service/runtime.ts";
-import { Workflows } from "../../service/workflows.ts";
-import type { Run } from "../../workflows/run.ts";
-import { relayUpdates } from "./bridge/methods.ts";
+import { loadCatalog } from "../../../agents/catalog.ts";
+import { tokensOf } from "../../../backends/usage.ts";
+import type { AskUser } from "../../../jobs/execute.ts";
+import type { Job } from "../../../jobs/job.ts";
+import { modelOf } from "../../../jobs/record.ts";
+import type { Caller } from "../../../plans/caller.ts";
+import type { PreparedPlan } from "../../../plans/prepare.ts";
+import { Runtime } from "../../../service/runtime.ts";
+import { Workflows } from "../../../service/workflows.ts";
+import type { Run } from "../../../workflows/run.ts";
+import { relayUpdates } from "../bridge/methods.ts";
+import { HAS_JOBS, processState } from "../register/loader.ts";
+import { showWidget } from "../views/widget.ts";
 import { callerOf, consentOf } from "./caller.ts";
 import { Dialogs } from "./dialogs.ts";
 import { sharedPool } from "./early-start.ts";
-import { HAS_JOBS, processState } from "./loader.ts";
 import { Notices } from "./notices.ts";
-import { showWidget } from "./views/widget.ts";
 
 /** Ties the process's jobs to one pi session, from first use until that session ends. */
 export class Session {

@@ -4,10 +4,10 @@ import {
   getAgentDir,
   ProjectTrustStore,
 } from "@earendil-works/pi-coding-agent";
-import { shortPath } from "../../common/paths.ts";
-import { oneLine } from "../../common/text.ts";
-import type { Caller } from "../../plans/caller.ts";
-import type { ConsentRequest, ConsentSource } from "../../plans/consent.ts";
+import { shortPath } from "../../../common/paths.ts";
+import { oneLine } from "../../../common/text.ts";
+import type { Caller } from "../../../plans/caller.ts";
+import type { ConsentRequest, ConsentSource } from "../../../plans/consent.ts";
 import { conversationOf } from "./conversation.ts";
 import { piArguments, piParent } from "./parent.ts";
 

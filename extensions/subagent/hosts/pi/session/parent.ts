@@ -5,9 +5,9 @@ import {
   hasTrustRequiringProjectResources,
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
-import type { PiParent } from "../../backends/backend.ts";
-import { ownPiCommand } from "../../backends/pi/facts.ts";
-import { resolveTyped } from "../../common/paths.ts";
+import type { PiParent } from "../../../backends/backend.ts";
+import { ownPiCommand } from "../../../backends/pi/facts.ts";
+import { resolveTyped } from "../../../common/paths.ts";
 
 /** An embedding program's arguments are not pi's. */
 export const piArguments: Args = parseArgs(ownPiCommand() ? process.argv.slice(2) : []);

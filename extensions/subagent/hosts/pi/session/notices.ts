@@ -1,8 +1,8 @@
 import type { BoundaryResult, BoundaryState, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { UNANSWERED } from "../../backends/parent-tools.ts";
-import { oneLine, paragraphs } from "../../common/text.ts";
-import type { Job } from "../../jobs/job.ts";
-import { headline, report } from "../../jobs/report.ts";
+import { UNANSWERED } from "../../../backends/parent-tools.ts";
+import { oneLine, paragraphs } from "../../../common/text.ts";
+import type { Job } from "../../../jobs/job.ts";
+import { headline, report } from "../../../jobs/report.ts";
 import { type JobsMessage, jobsMessage, nextSteps } from "./results.ts";
 import type { Session } from "./session.ts";
 

@@ -1,8 +1,8 @@
 import type { ExtensionContext, ExtensionUIContext } from "@earendil-works/pi-coding-agent";
 import PQueue from "p-queue";
-import type { Dialog } from "../../backends/backend.ts";
-import { clip, oneLine, printable } from "../../common/text.ts";
-import { Picker } from "./views/picker.ts";
+import type { Dialog } from "../../../backends/backend.ts";
+import { clip, oneLine, printable } from "../../../common/text.ts";
+import { Picker } from "../views/picker.ts";
 
 /** pi shows one dialog at a time and drops the one that it replaces, so ours take turns. */
 export class Dialogs {

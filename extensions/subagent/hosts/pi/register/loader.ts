@@ -1,8 +1,8 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { PiPool } from "../../backends/pi/pool.ts";
-import type { Runtime } from "../../service/runtime.ts";
-import type { Workflows } from "../../service/workflows.ts";
-import type { Session } from "./session.ts";
+import type { PiPool } from "../../../backends/pi/pool.ts";
+import type { Runtime } from "../../../service/runtime.ts";
+import type { Workflows } from "../../../service/workflows.ts";
+import type { Session } from "../session/session.ts";
 
 /** A session that holds an entry of this type has started jobs, and may be owed their results. */
 export const HAS_JOBS = "deputy-jobs";
@@ -24,7 +24,7 @@ holder[KEY] ??= { sessions: new Map() };
 export const processState: ProcessState = holder[KEY];
 
 type Features = typeof import("./features.ts");
-type Views = typeof import("./views/results.ts");
+type Views = typeof import("../views/results.ts");
 
 let lastImport: Promise<unknown> = Promise.resolve();
 
@@ -37,14 +37,14 @@ function onFirstUse<Module>(load: () => Promise<Module>): () => Promise<Module> 
   };
 }
 
-const earlyStart = onFirstUse(() => import("./early-start.ts"));
+const earlyStart = onFirstUse(() => import("../session/early-start.ts"));
 const features = onFirstUse(() => import("./features.ts"));
-const bridge = onFirstUse(() => import("./bridge/requests.ts"));
+const bridge = onFirstUse(() => import("../bridge/requests.ts"));
 let loadedViews: Views | undefined;
 
 /** A renderer cannot wait, so this uses the `require` that pi's loader gives to every module. */
 export function views(): Views {
-  loadedViews ??= require("./views/results.ts") as Views;
+  loadedViews ??= require("../views/results.ts") as Views;
   return loadedViews;
 }
 

@@ -1,6 +1,6 @@
 import type { Message } from "@earendil-works/pi-ai";
 import { buildSessionContext, convertToLlm, type ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { ParentConversation } from "../../plans/caller.ts";
+import type { ParentConversation } from "../../../plans/caller.ts";
 
 const SUMMARY_REQUEST = `Write a digest of the conversation above for a colleague who will take over one part of the work. Cover the user's goal and
 constraints, the decisions made, what was found (with paths and names), and what is still open. Be brief and exact. Do not continue the conversation.`;

@@ -1,6 +1,6 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { Loader } from "../loader.ts";
-import { CHANNELS } from "./client.ts";
+import { CHANNELS } from "../bridge/client.ts";
+import type { Loader } from "./loader.ts";
 
 export function registerBridge(pi: ExtensionAPI, loader: Loader): void {
   pi.events.on(CHANNELS.request, async (request) => (await loader.bridge()).reply(pi.events, loader, request));

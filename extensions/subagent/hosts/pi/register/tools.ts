@@ -1,8 +1,8 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { withoutBlanks } from "../../common/schema.ts";
+import { withoutBlanks } from "../../../common/schema.ts";
+import { JobParameters, ListParameters, SubagentParameters } from "../tools/parameters.ts";
+import type { Details, renderToolResult } from "../views/results.ts";
 import { type Loader, RESULT_MESSAGE, views } from "./loader.ts";
-import { JobParameters, ListParameters, SubagentParameters } from "./tool-parameters.ts";
-import type { Details, renderToolResult } from "./views/results.ts";
 
 /** pi checks the result against the tool's schema. */
 function prepareArguments<Parameters>(written: unknown): Parameters {

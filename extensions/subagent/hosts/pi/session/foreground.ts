@@ -1,8 +1,8 @@
-import { STOPPED } from "../../backends/failures.ts";
-import type { Run } from "../../workflows/run.ts";
+import { STOPPED } from "../../../backends/failures.ts";
+import type { Run } from "../../../workflows/run.ts";
+import type { JobView } from "../views/job-lines.ts";
 import { whileDrawing } from "./results.ts";
 import type { Session } from "./session.ts";
-import type { JobView } from "./views/job-lines.ts";
 
 /** Waits until the run ends or a job asks a question. `signal` stops the run, and keeps the answers already made. */
 export async function awaitRun(

@@ -1,0 +1,12 @@
+export { serveBridge } from "../bridge/methods.ts";
+export { createAgent } from "../commands/create-agent.ts";
+export { showDoctor } from "../commands/doctor.ts";
+export { showJobs } from "../commands/jobs.ts";
+export { reportingErrors } from "../commands/output.ts";
+export { runAgent } from "../commands/run-agent.ts";
+export { completeRunAgent } from "../commands/run-agent-completion.ts";
+export { runTemplateAsAgent } from "../commands/templates.ts";
+export { Session } from "../session/session.ts";
+export { actOnJob } from "../tools/job.ts";
+export { listAgents } from "../tools/list-agents.ts";
+export { delegate } from "../tools/subagent.ts";
