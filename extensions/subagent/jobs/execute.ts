@@ -39,7 +39,7 @@ export async function execute(job: Job, execution: Execution): Promise<Failure |
     job.log.add("task", execution.task);
     const history = await execution.history?.(job.signal);
     if (history?.usage) job.receive({ type: "usage", usage: history.usage });
-    return await inWorkplace(job, parent.agentDir, ({ cwd, worktree, notice }) =>
+    return await inWorkplace(job, parent.agentDir, settings, ({ cwd, worktree, notice }) =>
       runOnAccounts(job, execution, {
         ...brief,
         cwd,

@@ -1,7 +1,11 @@
 import type { RunRequest } from "../backends/backend.ts";
-import { messageOf } from "../common/errors.ts";
+import { messageOf, Refusal } from "../common/errors.ts";
 import { storePath } from "../common/paths.ts";
-import { closeWorktree, openWorktree } from "../workspaces/worktree.ts";
+import type { Settings } from "../common/settings.ts";
+import { mapFolder } from "../process/launcher.ts";
+import { briefingFor } from "../workspaces/briefing.ts";
+import { closeWorktree } from "../workspaces/close.ts";
+import { openWorktree } from "../workspaces/open.ts";
 import type { Job } from "./job.ts";
 
 /** Where a job's child works. */
@@ -14,22 +18,43 @@ export interface Workplace extends Pick<RunRequest, "cwd" | "worktree"> {
 export async function inWorkplace<Result>(
   job: Job,
   agentDir: string,
+  settings: Settings,
   work: (place: Workplace) => Promise<Result>,
 ): Promise<Result> {
   const { record } = job;
-  const { brief, isolation } = record.spec;
+  const { backend, brief, isolation } = record.spec;
   if (isolation === "none") return work({ cwd: brief.cwd });
   const path = storePath(agentDir, "worktrees", job.id);
-  const { worktree, cwd } = await openWorktree(brief.cwd, path, job.id, record.worktree);
-  record.worktree = worktree;
-  job.save();
+  const opened = await openWorktree(brief.cwd, path, job.id, record.worktree);
+  if (!opened) refuseAsSecond(job);
+  const { worktree, cwd } = opened;
   try {
-    return await work({ cwd, worktree: { path: worktree.path, checkout: worktree.repository } });
+    record.worktree = worktree;
+    // The record names the worktree before the child can write there, in case this process dies.
+    job.save();
+    await job.saved();
+    const pathForChild = mapFolder(settings.backends?.[backend] ?? {}, worktree.path);
+    return await work({
+      cwd,
+      worktree: { path: worktree.path, checkout: worktree.repository },
+      notice: briefingFor(worktree, pathForChild),
+    });
   } finally {
     try {
-      record.worktree = await closeWorktree(worktree, job.id);
+      record.worktree = await closeWorktree(opened, job.id);
     } catch (error) {
       job.note(`Its changes could not be put on its branch: ${messageOf(error)}`);
     }
   }
+}
+
+/** The job gives up what it inherited, so that later follow-ups go on from the job that did run. */
+function refuseAsSecond({ record }: Job): never {
+  const path = record.worktree?.path;
+  record.worktree = undefined;
+  record.conversation = undefined;
+  throw new Refusal(
+    "invalid",
+    `Another job is already working in the worktree ${path}. Wait for it to end, then continue ${record.continues} again.`,
+  );
 }

@@ -10,7 +10,7 @@ import { LIMITS, MIB } from "../common/limits.ts";
 import type { Settings } from "../common/settings.ts";
 import type { Execution } from "../jobs/execute.ts";
 import type { JobRecord, JobSpec } from "../jobs/record.ts";
-import { repositoryOf } from "../workspaces/worktree.ts";
+import { repositoryOf } from "../workspaces/git.ts";
 import type { Caller } from "./caller.ts";
 import { histories } from "./history.ts";
 import { chooseModel } from "./models.ts";
