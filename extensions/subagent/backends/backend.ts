@@ -68,6 +68,8 @@ export interface PiParent {
   extensions: string[];
   /** Flags that only those, or the installed extensions, understand. */
   extensionFlags: string[];
+  /** The tools that the parent has now, which show whether it has left a mode that one of those flags began. */
+  activeTools?: string[];
   /** The parent's decision on the project in `folder`. */
   trust?: { folder: string; trusted: boolean };
 }

@@ -1,22 +1,27 @@
 # Ends everything that one child started, as soon as stdin closes. That happens when the parent is done with the child,
 # and also when the parent is killed, which no code in the parent could react to.
-# $1: the child's id, which its descendants carry in their environment. $2: a scratch folder to remove, or nothing.
+# $1 and $2 are the child's mark (see mark.ts): the id that its descendants carry in their environment, and the limit in
+# KiB that they inherit. $3 is a scratch folder to remove, or nothing.
 trap '' HUP INT TERM PIPE
 id=$1
-scratch=$2
+limit=$2
+scratch=$3
 
-# Prints "pid ppid pgid state" for every process, and "marked pid" for each that carries the id.
+# Prints "pid ppid pgid state" for every process, and "marked pid" for each that carries the mark.
 table() {
   if [ -r /proc/self/stat ]; then
     cat /proc/[0-9]*/stat | sed 's/^\([0-9]*\) .*) \(.\) \([0-9]*\) \([0-9]*\) .*/\1 \3 \4 \2/'
-    grep -lF "PI_DEPUTY_CHILD=$id" /proc/[0-9]*/environ | sed 's|/proc/\([0-9]*\)/.*|marked \1|'
+    {
+      grep -lF "PI_DEPUTY_CHILD=$id" /proc/[0-9]*/environ
+      grep -l "^Max resident set  *$((limit * 1024)) " /proc/[0-9]*/limits
+    } | sed 's|/proc/\([0-9]*\)/.*|marked \1|'
   else
     ps -AEww -o pid=,ppid=,pgid=,state=,command= |
       awk -v id="$id" '{ print $1, $2, $3, $4 } index($0, "PI_DEPUTY_CHILD=" id) { print "marked", $1 }'
   fi 2>/dev/null
 }
 
-# The living among: the marked, those found before ($1), their descendants, and the groups that any of them lead.
+# Prints the living processes that are marked or were found before ($1), with their descendants and the groups they lead.
 tree() {
   table | awk -v known="$1" '
     BEGIN { count = split(known, pids, " "); for (i = 1; i <= count; i++) ours[pids[i]] = 1 }

@@ -1,9 +1,10 @@
 import { posix, relative, sep } from "node:path";
+import { PassThrough, type Readable, type Writable } from "node:stream";
 import { Refusal } from "../common/errors.ts";
 import { isInside, resolveTyped } from "../common/paths.ts";
 import type { BackendSettings } from "../common/settings.ts";
 import { shellWord } from "../common/text.ts";
-import type { Launch } from "./child.ts";
+import type { Launch } from "./launch.ts";
 
 /*
  * ssh hands its arguments to a shell, while docker and kubectl do not, so no quoting suits both. The far side is
@@ -11,7 +12,7 @@ import type { Launch } from "./child.ts";
  */
 
 /** The far side prints this once it has read its script, after which stdin belongs to the program. */
-export const READY = "deputy-launcher-ready\n";
+const READY = "deputy-launcher-ready\n";
 
 /** Where `path` is for the child. */
 export function mapFolder({ launcher, folders }: BackendSettings, path: string): string {
@@ -25,8 +26,8 @@ export function mapFolder({ launcher, folders }: BackendSettings, path: string):
   return posix.join(match.there, ...relative(match.here, path).split(sep));
 }
 
-/** One compound command, which the shell reads whole before it runs any of it. */
-export function remoteScript({ command, cwd, env, scratch }: Launch): string {
+/** One compound command, which the shell reads whole before it runs any of it. It begins with `prelude`. */
+export function remoteScript({ command, cwd, env, scratch }: Launch, prelude: string): string {
   const steps = [
     ...(scratch?.files.size ? [`mkdir -m 700 ${shellWord(scratch.folder)}`] : []),
     ...Array.from(scratch?.files ?? [], ([path, content]) => `printf %s ${shellWord(content)} >${shellWord(path)}`),
@@ -37,9 +38,29 @@ export function remoteScript({ command, cwd, env, scratch }: Launch): string {
     `echo ${READY.trim()}`,
     `exec ${command.map(shellWord).join(" ")}`,
   ];
-  return `{ ${steps.join(" && ")}; exit 1; }\n`;
+  return `{ ${prelude}; ${steps.join(" && ")}; exit 1; }\n`;
 }
 
 export function remoteGuardScript(guard: string, args: string[]): string {
   return `{ set -- ${args.map(shellWord).join(" ")}\n${guard}\nexit; }\n`;
+}
+
+/** Holds input back until the far shell has read its script, and drops whatever a login prints before that. */
+export function afterHandshake(
+  far: { stdin: Writable; stdout: Readable },
+  script: string,
+): { stdin: Writable; stdout: Readable } {
+  const [stdin, stdout] = [new PassThrough(), new PassThrough()];
+  let greeting = Buffer.alloc(0);
+  const awaitReady = (chunk: Buffer): void => {
+    greeting = Buffer.concat([greeting.subarray(-READY.length), chunk]);
+    const at = greeting.indexOf(READY);
+    if (at < 0) return;
+    stdout.write(greeting.subarray(at + READY.length));
+    far.stdout.off("data", awaitReady).pipe(stdout, { end: false });
+    stdin.pipe(far.stdin);
+  };
+  far.stdout.on("data", awaitReady).on("end", () => stdout.end());
+  far.stdin.write(script);
+  return { stdin, stdout };
 }

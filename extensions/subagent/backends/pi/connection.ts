@@ -3,17 +3,21 @@ import { type Child, type Launch, startChild } from "../../process/child.ts";
 import { readJsonLines } from "../../process/lines.ts";
 import { DIALOG_METHODS, type Failure } from "../backend.ts";
 import { endedEarly, LINE_TOO_LONG } from "../failures.ts";
-import { anything, maybeText, text, when } from "../patterns.ts";
+import { anything, maybeText, type Rule, text, when } from "../patterns.ts";
 import { PI } from "./facts.ts";
 
 /** One `pi --mode rpc` process. */
 export class PiConnection {
   alive = true;
-  /** Called when the child can no longer be heard. */
-  onBroken: ((failure: Failure) => void) | undefined;
   /** Gets every record that is not a reply. */
   listener: ((record: unknown) => void) | undefined;
-  private readonly broken: Promise<Failure>;
+  /** Resolves when the child can no longer be heard. */
+  readonly broken: Promise<Failure>;
+  /** Between jobs nobody is there to answer, and an open dialog would hold up the next job. */
+  readonly declineDialog: Rule = when(
+    { type: "extension_ui_request", id: text, method: Type.Enum([...DIALOG_METHODS]) },
+    ({ id }) => this.send({ type: "extension_ui_response", id, cancelled: true }),
+  );
   private readonly child: Child;
   private readonly pending = new Map<string, PromiseWithResolvers<unknown>>();
   private lastId = 0;
@@ -28,21 +32,16 @@ export class PiConnection {
         this.pending.delete(id);
       },
     );
-    // Between jobs nobody is there to answer, and an open dialog would hold up the next job.
-    const decline = when({ type: "extension_ui_request", id: text, method: Type.Enum([...DIALOG_METHODS]) }, ({ id }) =>
-      this.send({ type: "extension_ui_response", id, cancelled: true }),
-    );
     this.broken = new Promise<Failure>((resolve) => {
       readJsonLines(
         this.child.stdout,
-        (record) => reply(record) || (this.listener ?? decline)(record),
+        (record) => reply(record) || (this.listener ?? this.declineDialog)(record),
         () => resolve(LINE_TOO_LONG),
       );
       void this.child.exited.then((exit) => resolve(endedEarly(PI, exit)));
     });
     void this.broken.then((failure) => {
       this.alive = false;
-      this.onBroken?.(failure);
       for (const { reject } of this.pending.values()) reject(new Error(failure.cause));
     });
   }
@@ -53,7 +52,8 @@ export class PiConnection {
 
   async request(type: string, fields: object = {}): Promise<unknown> {
     if (!this.alive) throw new Error((await this.broken).cause);
-    const id = String(++this.lastId);
+    this.lastId++;
+    const id = String(this.lastId);
     const reply = Promise.withResolvers<unknown>();
     this.pending.set(id, reply);
     this.send({ id, type, ...fields });

@@ -40,11 +40,19 @@ const dialog = {
   timeout: maybeNumber,
 } as const;
 
+const INTERRUPTED = unfinished(
+  "An extension in the child stopped the run before the agent answered, and did not resume it.",
+);
+
 export interface PiObserver {
   started(): void;
   usedTool(name: string): void;
   /** pi will do no more unless it is prompted again. */
   settled(ending: Ending): void;
+  /** An extension stopped the run before its answer, as it must in order to compact. It may yet resume it. */
+  interrupted(ending: Ending): void;
+  compactionStarted(): void;
+  compactionEnded(): void;
 }
 
 /** Turns a child's records into events, and answers its questions. */
@@ -59,14 +67,11 @@ export function piEventRule(
   let ranOutOfTurns = false;
   /** A message that arrives during the final reply brings one more, which adds to it and does not replace it. */
   let answers = "";
-  const answer = (id: string, reply: string | boolean | undefined): void => {
-    const fields =
-      reply === undefined ? { cancelled: true } : typeof reply === "boolean" ? { confirmed: reply } : { value: reply };
-    connection.send({ type: "extension_ui_response", id, ...fields });
-  };
+  const answer = (id: string, reply: string | boolean | undefined): void =>
+    connection.send({ type: "extension_ui_response", id, ...responseFields(reply) });
   const count = (used: Matched<typeof usage>): void =>
     emit({ type: "usage", usage: { ...used, cost: used.cost.total } });
-  const countMessage = when({ usage }, (message) => count(message.usage));
+  const countUsage = when({ usage }, (record) => count(record.usage));
   const judgeMessage = when(assistantMessage, (message) => {
     const said = textOf(message.content);
     emit({ type: "model", model: `${message.provider}/${message.model}` });
@@ -78,8 +83,18 @@ export function piEventRule(
     when({ type: "message_update", assistantMessageEvent: { type: "text_delta", delta: text } }, (record) =>
       emit({ type: "text", delta: record.assistantMessageEvent.delta }),
     ),
-    when({ type: "message_end", message: anything }, ({ message }) => [countMessage(message), judgeMessage(message)]),
-    when({ type: "compaction_end", result: { usage } }, ({ result }) => count(result.usage)),
+    when({ type: "message_end", message: anything }, ({ message }) => {
+      countUsage(message);
+      judgeMessage(message);
+    }),
+    when({ type: "compaction_start" }, () => {
+      observer.compactionStarted();
+      emit({ type: "alive" });
+    }),
+    when({ type: "compaction_end", result: anything }, ({ result }) => {
+      countUsage(result);
+      observer.compactionEnded();
+    }),
     when({ type: "entry_appended", entry: { type: "usage", usage } }, ({ entry }) => count(entry.usage)),
     when(
       { type: "tool_execution_start", toolCallId: text, toolName: text, args: anything },
@@ -92,8 +107,12 @@ export function piEventRule(
       emit({ type: "tool_end", id: toolCallId, result: textOf(result.content), isError }),
     ),
     when(toolEnd, ({ toolCallId, isError }) => emit({ type: "tool_end", id: toolCallId, isError })),
-    when({ type: "agent_start" }, observer.started),
-    when({ type: "agent_settled" }, () => observer.settled(ranOutOfTurns ? outOfTurns(maxTurns) : verdict)),
+    when({ type: "agent_start" }, () => observer.started()),
+    when({ type: "agent_settled", aborted: Type.Optional(Type.Boolean()) }, ({ aborted }) => {
+      if (ranOutOfTurns) observer.settled(outOfTurns(maxTurns));
+      else if (aborted && verdict.outcome !== "success") observer.interrupted(INTERRUPTED);
+      else observer.settled(verdict);
+    }),
     when({ ...dialog, title: SIGNALS.question }, async ({ id, placeholder = "" }) =>
       answer(id, await channel.askParent?.(placeholder)),
     ),
@@ -123,6 +142,11 @@ function judge({ stopReason, errorMessage }: Matched<typeof assistantMessage>, a
   if (stopReason === "length") return CUT_OFF;
   if (stopReason === "error") return reported(PI, errorMessage ?? "");
   return unfinished(`The run ended before the agent answered (${errorMessage ?? stopReason}).`);
+}
+
+function responseFields(reply: string | boolean | undefined): object {
+  if (reply === undefined) return { cancelled: true };
+  return typeof reply === "boolean" ? { confirmed: reply } : { value: reply };
 }
 
 function textOf(blocks: Static<typeof content>): string {

@@ -17,12 +17,10 @@ export function ownPiCommand(
   if (!script || !existsSync(script)) return undefined;
   const path = realpathSync(script);
   const isEntry = /^(cli|rpc-entry)\.[jt]s$/.test(basename(path));
-  return isEntry &&
-    ancestors(path)
-      .slice(1, 4)
-      .some((folder) => readStored(PiManifest, join(folder, "package.json")))
-    ? [execPath, path]
-    : undefined;
+  if (!isEntry) return undefined;
+  const nearFolders = ancestors(path).slice(1, 4);
+  const isInPi = nearFolders.some((folder) => readStored(PiManifest, join(folder, "package.json")));
+  return isInPi ? [execPath, path] : undefined;
 }
 
 const ownCommand = ownPiCommand();

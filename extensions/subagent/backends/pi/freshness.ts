@@ -21,7 +21,7 @@ const CONTEXT_FILES = ["AGENTS.md", "AGENTS.override.md", "CLAUDE.md"];
 const Sources = Type.Optional(Type.Array(Type.Union([Type.String(), Type.Object({ source: Type.String() })])));
 const PiSettings = Type.Object({ packages: Sources, extensions: Sources, skills: Sources });
 
-/** Equal for two launches only if a child from one is as good as a child from the other, given what pi reads at start. */
+/** Two launches have the same fingerprint only if their children would have read the same things at start. */
 export function fingerprint(launch: Launch, agentDir: string): string {
   const homes = [agentDir, join(launch.cwd, ".pi")];
   const listed = homes.flatMap((home) => {
@@ -41,17 +41,25 @@ export function fingerprint(launch: Launch, agentDir: string): string {
       (path) => join(path, "/") !== PACKAGE_ROOT && dirname(path) !== join(import.meta.dirname, "child"),
     ),
   ];
-  return digestOf(
-    JSON.stringify([launch, process.env, stampOf(launch.cwd, -1), paths.map((path) => stampOf(path, 4))]),
-  );
+  return digestOf(JSON.stringify([launch, process.env, identityOf(launch.cwd), paths.map((path) => stampOf(path, 4))]));
 }
 
-/** Depth -1 stamps a folder's identity alone. */
+/** A folder that was removed and made again is another folder, and a child in the old one is of no use. */
+function identityOf(folder: string): unknown {
+  try {
+    const { ino, birthtimeMs } = statSync(folder);
+    return [ino, birthtimeMs];
+  } catch {
+    return "unreadable";
+  }
+}
+
+/** A value that changes when a file changes, down to `depth` folders below `path`. */
 function stampOf(path: string, depth: number): unknown {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats?.isDirectory()) return stats && [stats.size, stats.mtimeMs];
-    if (depth <= 0) return depth < 0 ? [stats.ino, stats.birthtimeMs] : stats.mtimeMs;
+    if (depth === 0) return stats.mtimeMs;
     const names = readdirSync(path).filter((name) => !name.startsWith(".") && name !== "node_modules");
     return names.map((name) => [name, stampOf(join(path, name), depth - 1)]);
   } catch {

@@ -8,19 +8,21 @@ import { PI } from "./facts.ts";
 
 const CHILD_EXTENSION = fileURLToPath(new URL("child/index.ts", import.meta.url));
 
-/** Undefined when pi is not installed. */
+/** Returns undefined when pi is not installed. */
 export function piLaunch({ cwd, origin, parent, settings, extensions, mcpServers }: ChildSetup): Launch | undefined {
   const program = findProgram(PI, settings);
   if (!program) return undefined;
   const trusted = trustOf({ cwd, origin, parent });
   const loaded = extensions ? [...extensions, ...(mcpServers ? ["builtin:mcp"] : [])] : parent.extensions;
+  const hasOwnLogin = settings.env?.PI_CODING_AGENT_DIR !== undefined;
   const command = [
     ...program,
     ...["--mode", "rpc", "--no-session", "--no-prompt-templates", "--no-themes"],
-    ...parent.flags,
+    ...(hasOwnLogin ? withoutApiKey(parent.flags) : parent.flags),
     ...(trusted === undefined ? [] : [trusted ? "--approve" : "--no-approve"]),
     ...(extensions ? ["--no-extensions"] : parent.extensionFlags),
-    ...[...loaded, CHILD_EXTENSION].flatMap((path) => ["--extension", path]),
+    // Ours comes first, so that it sees the tools and the prompt before any other extension changes them.
+    ...[CHILD_EXTENSION, ...loaded].flatMap((path) => ["--extension", path]),
   ];
   return { command, cwd, env: { PI_CODING_AGENT_DIR: parent.agentDir, PI_SKIP_VERSION_CHECK: "1", ...settings.env } };
 }
@@ -31,4 +33,10 @@ function trustOf({ cwd, origin, parent }: Pick<ChildSetup, "cwd" | "origin" | "p
   if (parent.trust && isInside(parent.trust.folder, origin)) return parent.trust.trusted;
   // A worktree lies outside its checkout, so the child would not find the checkout's decision.
   return cwd === origin ? undefined : savedTrust(parent.agentDir, origin);
+}
+
+/** The parent's `--api-key` would win over the login in an account's own pi folder. */
+function withoutApiKey(flags: string[]): string[] {
+  const at = flags.indexOf("--api-key");
+  return at < 0 ? flags : flags.toSpliced(at, 2);
 }

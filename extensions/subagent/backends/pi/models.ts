@@ -1,10 +1,8 @@
-import { setTimeout as delay } from "node:timers/promises";
 import { Type } from "@sinclair/typebox";
-import { messageOf, Refusal } from "../../common/errors.ts";
 import { checked } from "../../common/schema.ts";
 import type { ChildSetup } from "../backend.ts";
-import { notInstalled, slowStart } from "../failures.ts";
-import { PI } from "./facts.ts";
+import type { PiConnection } from "./connection.ts";
+import { askIdleChild } from "./idle-child.ts";
 import type { PiPool } from "./pool.ts";
 
 const PiModel = Type.Object({
@@ -12,6 +10,9 @@ const PiModel = Type.Object({
   id: Type.String(),
   contextWindow: Type.Optional(Type.Number()),
 });
+
+const Available = Type.Object({ models: Type.Array(PiModel) });
+const State = Type.Object({ model: Type.Optional(PiModel), thinkingLevel: Type.String() });
 
 export interface PiModel {
   provider: string;
@@ -30,33 +31,37 @@ export function modelName({ provider, id }: PiModel): string {
   return `${provider}/${id}`;
 }
 
-/** For a host that is not pi. The child that answers stays as a spare, ready for the job that follows. */
-export async function askPiForModels(pool: PiPool, setup: ChildSetup, startupSeconds: number): Promise<PiModels> {
-  const lease = pool.take(setup);
-  if (!lease) {
-    const { cause, next } = notInstalled(PI, setup.settings.command);
-    throw new Refusal("missing_program", `${cause} ${next}`);
-  }
-  const ask = async (): Promise<PiModels> => {
-    await lease.ready;
-    const { models } = checked(
-      Type.Object({ models: Type.Array(PiModel) }),
-      await lease.connection.request("get_available_models"),
-      "pi's models",
-    );
-    const State = Type.Object({ model: Type.Optional(PiModel), thinkingLevel: Type.String() });
-    const { model, thinkingLevel } = checked(State, await lease.connection.request("get_state"), "pi's state");
-    return {
-      available: models,
-      current: models.find((known) => model && modelName(known) === modelName(model)),
-      thinking: thinkingLevel,
-    };
+/** A host that is not pi has to ask a child. */
+export function askPiForModels(pool: PiPool, setup: ChildSetup, startupSeconds: number): Promise<PiModels> {
+  return askIdleChild(pool, setup, startupSeconds, askForModels);
+}
+
+/** Adds the models that only the variables of a pi account make usable, which takes a child for each account. */
+export async function withAccountModels(
+  own: PiModels,
+  pool: PiPool,
+  setup: ChildSetup,
+  startupSeconds: number,
+): Promise<PiModels> {
+  const { settings } = setup;
+  const asked = (settings.accounts ?? [])
+    .filter((account) => account.env)
+    .map((account) => ({ ...setup, settings: { ...settings, env: { ...settings.env, ...account.env } } }))
+    .map((accountSetup) => askPiForModels(pool, accountSetup, startupSeconds));
+  // An account on which pi cannot start adds nothing, and must not keep the others from being used.
+  const answers = (await Promise.allSettled(asked)).flatMap((ask) => (ask.status === "fulfilled" ? [ask.value] : []));
+  const all = [own, ...answers];
+  const byName = new Map(all.flatMap(({ available }) => available).map((model) => [modelName(model), model]));
+  const { current, thinking } = all.find((models) => models.current) ?? own;
+  return { available: [...byName.values()], current, thinking };
+}
+
+async function askForModels(connection: PiConnection): Promise<PiModels> {
+  const { models } = checked(Available, await connection.request("get_available_models"), "pi's models");
+  const { model, thinkingLevel } = checked(State, await connection.request("get_state"), "pi's state");
+  return {
+    available: models,
+    current: model && models.find((known) => modelName(known) === modelName(model)),
+    thinking: thinkingLevel,
   };
-  const answer = await Promise.race([
-    ask().catch(messageOf),
-    delay(startupSeconds * 1000, slowStart(PI, startupSeconds).cause, { ref: false }),
-  ]);
-  await pool.release(lease, typeof answer === "string" ? "used" : "untouched", setup.spareSeconds);
-  if (typeof answer === "string") throw new Refusal("invalid", `${answer} Start pi by itself to see what is wrong.`);
-  return answer;
 }

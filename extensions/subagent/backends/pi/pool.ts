@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Launch } from "../../process/child.ts";
 import type { ChildSetup } from "../backend.ts";
 import { PiConnection } from "./connection.ts";
@@ -30,7 +31,7 @@ export class PiPool {
   private readonly ending = new Set<Promise<void>>();
   private busy = 0;
 
-  /** Undefined when pi is not installed. */
+  /** Returns undefined when pi is not installed. */
   take(setup: ChildSetup): Lease | undefined {
     const launch = piLaunch(setup);
     if (!launch) return undefined;
@@ -48,7 +49,8 @@ export class PiPool {
     const launch = setup.spareSeconds > 0 && piLaunch(setup);
     if (!launch) return;
     const print = fingerprint(launch, setup.parent.agentDir);
-    for (let have = this.matching(print).length; have < Math.min(count, this.limit - this.busy); have++) {
+    const wanted = Math.min(count, this.limit - this.busy);
+    for (let have = this.matching(print).length; have < wanted; have++) {
       const lease = this.start(launch, print);
       if (model) lease.ready = lease.connection.command(WARM_COMMAND, model).catch(() => {});
       this.keep(lease, setup.spareSeconds);
@@ -59,7 +61,8 @@ export class PiPool {
   release(lease: Lease, state: "untouched" | "clean" | "used", spareSeconds: number): Promise<void> | undefined {
     this.busy--;
     lease.connection.listener = undefined;
-    if (state === "used" || spareSeconds === 0 || ++lease.jobs >= MAX_JOBS_PER_CHILD) return this.end(lease);
+    lease.jobs++;
+    if (state === "used" || spareSeconds === 0 || lease.jobs >= MAX_JOBS_PER_CHILD) return this.end(lease);
     if (state === "clean") lease.ready = this.renew(lease);
     this.keep(lease, spareSeconds);
     return undefined;
@@ -77,7 +80,7 @@ export class PiPool {
     });
     const reply = await lease.connection.request("new_session").catch(() => undefined);
     // An extension may veto the new session, and the old conversation must reach no other job.
-    if (JSON.stringify(reply) !== '{"cancelled":false}') void this.end(lease);
+    if (!isDeepStrictEqual(reply, { cancelled: false })) void this.end(lease);
   }
 
   private start(launch: Launch, print: string): Lease {

@@ -1,9 +1,11 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Access, McpServers } from "../../common/access.ts";
 
-/** Commands of the child extension. Each takes JSON, or a model's name. */
+/** Commands of the child extension. The first takes an assignment as JSON, and the second a model's name. */
 export const RUN_COMMAND = "deputy-run";
 export const WARM_COMMAND = "deputy-warm";
+/** It answers with one `toolOff` signal for each tool that an extension has turned off. */
+export const TOOLS_OFF_COMMAND = "deputy-tools-off";
 
 /** The child extension speaks to the parent through pi's UI requests, under these titles and keys. */
 export const SIGNALS = {
@@ -11,6 +13,7 @@ export const SIGNALS = {
   progress: "deputy:progress",
   note: "deputy:note",
   outOfTurns: "deputy:turns",
+  toolOff: "deputy:tool-off",
 } as const;
 
 export const Assignment = Type.Object({
@@ -27,5 +30,8 @@ export const Assignment = Type.Object({
   canAsk: Type.Boolean(),
   /** Where to keep a copy of the conversation. */
   historyFile: Type.String(),
+  worktree: Type.Optional(Type.Object({ path: Type.String(), checkout: Type.String() })),
+  /** The names of the variables that the job's account has set in the child's environment. */
+  accountVariables: Type.Array(Type.String()),
 });
 export type Assignment = Static<typeof Assignment>;

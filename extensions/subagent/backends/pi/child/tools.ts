@@ -1,17 +1,22 @@
-import { setTimeout as delay, setImmediate as nextTick } from "node:timers/promises";
-import type { ExtensionAPI, ExtensionContext, McpServerConfig, ToolInfo } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, ToolInfo } from "@earendil-works/pi-coding-agent";
 import { listsAllow, matchesTool, READING_TOOLS } from "../../../common/access.ts";
-import { messageOf } from "../../../common/errors.ts";
 import { PARENT_TOOLS } from "../../parent-tools.ts";
 import { type Assignment, SIGNALS } from "../protocol.ts";
+import { connectServers } from "./mcp-servers.ts";
+import { pinTools } from "./workarounds/pinned-tools.ts";
 
-/** Ours, through MCP too, and those of other subagent extensions. */
+/** These are our own tools, also as an MCP server names them, and those of other subagent extensions. */
 const DELEGATING_TOOLS = ["subagent*", "list_agents", "agent", "*_subagent*", "mcp__deputy__*"];
 /** These only lead to other tools, and each call that they make passes the same check. */
 const GATEWAY_TOOLS = ["codemode", "tool_search"];
-const CONNECT_MS = 30_000;
 
-export async function limitTools(pi: ExtensionAPI, ctx: ExtensionContext, assignment: Assignment): Promise<void> {
+/** Holds the child to the agent's tools and permission. It never turns on a tool that an extension turned off. */
+export async function limitTools(
+  pi: ExtensionAPI,
+  ctx: ExtensionContext,
+  assignment: Assignment,
+  turnedOffTools: () => string[],
+): Promise<void> {
   const { access } = assignment;
   const note = (text: string): void => ctx.ui.setStatus(SIGNALS.note, text);
   const servers = Object.keys(assignment.mcpServers).map((name) => `mcp__${name}__*`);
@@ -40,8 +45,12 @@ export async function limitTools(pi: ExtensionAPI, ctx: ExtensionContext, assign
       .map((tool) => tool.name);
     // An agent without a shell still has to search.
     const searches = (name: string): boolean => READING_TOOLS.includes(name) && !allowed.includes("bash");
-    const wanted = allowed.filter((name) => active.includes(name) || matchesAny(named, name) || searches(name));
-    if (wanted.length !== active.length || wanted.some((name) => !active.includes(name))) pi.setActiveTools(wanted);
+    const turnedOff = turnedOffTools();
+    const shouldTurnOn = (name: string): boolean =>
+      (matchesAny(named, name) || searches(name)) && !turnedOff.includes(name);
+    const wanted = allowed.filter((name) => active.includes(name) || shouldTurnOn(name));
+    const isUnchanged = wanted.length === active.length && wanted.every((name) => active.includes(name));
+    if (!isUnchanged) pi.setActiveTools(wanted);
   }
 
   await connectServers(pi, assignment, named, note);
@@ -49,8 +58,7 @@ export async function limitTools(pi: ExtensionAPI, ctx: ExtensionContext, assign
   // Tools that register late switch themselves on, and MCP tools stay callable while switched off.
   pi.on("before_agent_start", ({ systemPromptOptions: prompt }) => {
     activate();
-    // pi's MCP extension runs after this and switches `codemode` on. A list that differs from the live one is final.
-    if (access.tools) prompt.selectedTools = [...pi.getActiveTools(), "no such tool"];
+    if (access.tools) pinTools(pi, prompt);
   });
   pi.on("turn_end", activate);
   pi.on("tool_call", ({ toolName }) => {
@@ -67,6 +75,12 @@ export async function limitTools(pi: ExtensionAPI, ctx: ExtensionContext, assign
     const withheld = named.filter(
       (pattern) => matching(pattern).length > 0 && !matching(pattern).some(isAllowed) && listsAllow(lists, pattern),
     );
+    const turnedOff = turnedOffTools();
+    const takenAway = tools.filter(
+      (tool) => isAllowed(tool) && turnedOff.includes(tool.name) && matchesAny(named, tool.name),
+    );
+    if (takenAway.length > 0)
+      note(`An extension in the child turned off: ${takenAway.map(({ name }) => name).join(", ")}.`);
     if (missing.length > 0)
       note(`The child has no such tool: ${missing.join(", ")}. Check the spelling, or install what provides it.`);
     if (withheld.length > 0)
@@ -74,32 +88,4 @@ export async function limitTools(pi: ExtensionAPI, ctx: ExtensionContext, assign
         `Withheld, since this agent ${access.permission === "read-only" ? "is read-only and " : ""}cannot delegate: ${withheld.join(", ")}.`,
       );
   });
-}
-
-/** Waits for the servers whose tools the agent names, so that those tools are in its first request. */
-async function connectServers(
-  pi: ExtensionAPI,
-  { mcpServers }: Assignment,
-  named: string[],
-  note: (text: string) => void,
-): Promise<void> {
-  const inline = Object.entries(mcpServers).filter(([, config]) => config);
-  // pi checks the configuration itself. With this exposure the server shows as pending until it has connected.
-  for (const [name, config] of inline)
-    pi.registerMcpServer(name, { ...config, exposure: "deferred" } as McpServerConfig);
-  if (inline.length > 0) await nextTick();
-  const wanted = pi
-    .getPendingNamespaces()
-    .filter(({ namespace }) =>
-      named.some(
-        (pattern) => matchesTool(pattern, `${namespace.name}__`) || matchesTool(`${namespace.name}__*`, pattern),
-      ),
-    );
-  await Promise.all(
-    wanted.map(({ namespace, ready }) =>
-      Promise.race([ready, delay(CONNECT_MS, undefined, { ref: false })]).catch((error) =>
-        note(`${namespace.name} did not connect: ${messageOf(error)}`),
-      ),
-    ),
-  );
 }

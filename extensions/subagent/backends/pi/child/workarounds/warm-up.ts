@@ -1,12 +1,7 @@
-import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { findModel } from "../model.ts";
 
-export function findModel(ctx: ExtensionContext, name: string): Model<Api> | undefined {
-  const slash = name.indexOf("/");
-  return ctx.modelRegistry.find(name.slice(0, slash), name.slice(slash + 1));
-}
-
-/** Loads the provider's code by building a request and then dropping it. Nothing is sent. */
+/** pi loads a provider's code with its first request. This builds one and drops it in `onPayload`, so nothing is sent. */
 export async function warmUp(name: string, ctx: ExtensionContext): Promise<void> {
   const model = findModel(ctx, name);
   // Only pi's own providers are known to ask `onPayload` before they send.

@@ -1,0 +1,24 @@
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { SIGNALS } from "../protocol.ts";
+
+/** After `maxTurns` turns of tool use the agent is told to answer. If it calls a tool again, the run ends. */
+export function limitTurns(pi: ExtensionAPI, maxTurns: number): void {
+  let turns = 0;
+  pi.on("tool_call", () =>
+    turns >= maxTurns ? { block: true, reason: "You are out of turns.", terminate: true } : undefined,
+  );
+  pi.on("turn_end", ({ toolResults, entries }, ctx) => {
+    if (toolResults.length === 0) return undefined;
+    turns++;
+    if (turns < maxTurns) return undefined;
+    if (turns > maxTurns) {
+      ctx.ui.setStatus(SIGNALS.outOfTurns, "");
+      ctx.abort();
+      return undefined;
+    }
+    ctx.ui.setStatus(SIGNALS.note, `The agent used its ${maxTurns} turns and was told to wrap up.`);
+    const content =
+      "You have used all your turns. Call no more tools: give your final answer now, and say what is unfinished.";
+    return { entries: [...entries, { type: "custom_message", customType: "deputy-wrap-up", content, display: true }] };
+  });
+}

@@ -1,0 +1,34 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { messageOf, Refusal } from "../../common/errors.ts";
+import type { ChildSetup } from "../backend.ts";
+import { notInstalled, slowStart } from "../failures.ts";
+import type { PiConnection } from "./connection.ts";
+import { PI } from "./facts.ts";
+import type { PiPool } from "./pool.ts";
+
+/** Puts a question to a child that has no job. The child stays as a spare, ready for the job that follows. */
+export async function askIdleChild<Answer>(
+  pool: PiPool,
+  setup: ChildSetup,
+  startupSeconds: number,
+  ask: (connection: PiConnection) => Promise<Answer>,
+): Promise<Answer> {
+  const lease = pool.take(setup);
+  if (!lease) {
+    const { cause, next } = notInstalled(PI, setup.settings.command);
+    throw new Refusal("missing_program", `${cause} ${next}`);
+  }
+  const tooSlow = async (): Promise<never> => {
+    await delay(startupSeconds * 1000, undefined, { ref: false });
+    throw new Error(slowStart(PI, startupSeconds).cause);
+  };
+  let answer: Answer;
+  try {
+    answer = await Promise.race([lease.ready.then(() => ask(lease.connection)), tooSlow()]);
+  } catch (error) {
+    await pool.release(lease, "used", setup.spareSeconds);
+    throw new Refusal("invalid", `${messageOf(error)} Start pi by itself to see what is wrong.`);
+  }
+  await pool.release(lease, "untouched", setup.spareSeconds);
+  return answer;
+}
