@@ -57,9 +57,15 @@ test("a child that used a shell, or whose folder, settings or context files diff
     'export default (pi) => pi.on("before_agent_start", (event) => { event.systemPromptOptions.sections.x = "NEW EXTENSION"; });',
   );
   expect(await systemOf()).toContain("NEW EXTENSION");
-  model.on("shell", call("bash", { command: "sleep 600 >/dev/null 2>&1 &" }), "done");
+  const sleeping = () => world.children().find(({ command }) => command === "sleep 600");
+  let sleeper;
+  model.on("shell", call("bash", { command: "sleep 600 >/dev/null 2>&1 &" }), async () => {
+    sleeper = await until(sleeping);
+    return "done";
+  });
   await pi.subagent({ agent: "validator", task: "shell" });
-  await until(() => !world.children().some(({ command }) => command.startsWith("sleep")));
+  expect(sleeper).toMatchObject({ command: "sleep 600" });
+  expect(sleeping()).toBeUndefined();
 });
 
 test("spares are bounded, replaced when dead, expire, and can be switched off", async ({ world }) => {

@@ -16,6 +16,9 @@ export function watchTurnedOffTools(pi: ExtensionAPI): () => string[] {
   return () => {
     const active = pi.getActiveTools();
     for (const name of active) wereOn.add(name);
+    // A tool that has gone, as when its MCP server disconnects, was not turned off and may come back.
+    const present = pi.getAllTools().filter(({ exposure }) => exposure !== "hidden");
+    for (const name of wereOn) if (!present.some((tool) => tool.name === name)) wereOn.delete(name);
     return [...wereOn].filter((name) => !active.includes(name));
   };
 }

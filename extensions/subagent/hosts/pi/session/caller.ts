@@ -22,7 +22,7 @@ export function callerOf(pi: ExtensionAPI, ctx: ExtensionContext, consent: Conse
     agentDir: getAgentDir(),
     cwd: ctx.cwd,
     session: ctx.sessionManager.getSessionId(),
-    parent: piParent(ctx),
+    parent: { ...piParent(ctx), activeTools: pi.getActiveTools() },
     consent,
     canAnswer: true,
     piModels: () => ({
