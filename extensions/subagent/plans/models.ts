@@ -21,6 +21,8 @@ import type { Step } from "./plan.ts";
 
 export interface ModelSources extends WishSources {
   piModels(): Promise<PiModels>;
+  /** Those and the models of pi's accounts, which take longer to list. */
+  piModelsWithAccounts?(): Promise<PiModels>;
 }
 
 export interface ModelChoice {
@@ -56,7 +58,10 @@ export async function chooseModel(step: Step, agent: Agent | undefined, sources:
 }
 
 async function findOnPi(wish: ModelWish, sources: ModelSources): Promise<Found> {
-  const models = await sources.piModels();
+  const usual = await sources.piModels();
+  const { name, matches } = searchPiModels(wish.model, usual);
+  const isAtHand = name ? matches.length > 0 : usual.current !== undefined;
+  const models = isAtHand ? usual : ((await sources.piModelsWithAccounts?.()) ?? usual);
   const search = searchPiModels(wish.model, models);
   const missing = search.best ? undefined : search.name;
   if (missing && wish.fallback === "refuse") throw unavailable(wish, search, models, sources);

@@ -1,7 +1,7 @@
 import type { Agent } from "../agents/agent.ts";
 import { findAgent, loadCatalog } from "../agents/catalog.ts";
 import type { Backend } from "../backends/backend.ts";
-import type { PiModels } from "../backends/pi/models.ts";
+import { type PiModels, withAccountModels } from "../backends/pi/models.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
 import { Backends } from "../backends/registry.ts";
 import { isRefusal, Refusal } from "../common/errors.ts";
@@ -58,7 +58,20 @@ export async function preparePlan(
     models ??= Promise.resolve(caller.piModels(settings));
     return models;
   };
-  const sources = { settings, backends: new Backends(pool, settings), piModels };
+  let accountModels: Promise<PiModels> | undefined;
+  const piModelsWithAccounts = (): Promise<PiModels> => {
+    const { cwd, parent } = caller;
+    const setup = {
+      cwd,
+      origin: cwd,
+      parent,
+      settings: settings.backends?.pi ?? {},
+      spareSeconds: settings.spareSeconds,
+    };
+    accountModels ??= piModels().then((own) => withAccountModels(own, pool, setup, settings.startupSeconds));
+    return accountModels;
+  };
+  const sources = { settings, backends: new Backends(pool, settings), piModels, piModelsWithAccounts };
   let historyFor: ReturnType<typeof histories> | undefined;
   const said = new Set<string>();
 

@@ -58,7 +58,7 @@ test("a child that used a shell, or whose folder, settings or context files diff
   );
   expect(await systemOf()).toContain("NEW EXTENSION");
   const sleeping = () => world.children().find(({ command }) => command === "sleep 600");
-  let sleeper;
+  let sleeper = null;
   model.on("shell", call("bash", { command: "sleep 600 >/dev/null 2>&1 &" }), async () => {
     sleeper = await until(sleeping);
     return "done";

@@ -26,7 +26,7 @@ test.for(["the job succeeds", "pi is killed"])(
   "a server that sets its title ends when %s",
   async (ending, { world, model }) => {
     world.agent("runner");
-    let seen;
+    let seen = null;
     model.on("serve", call("bash", { command: SERVER }), () => {
       const pid = Number(world.read("pid"));
       seen = {
