@@ -7,7 +7,7 @@ import type { ConsentSource } from "./consent.ts";
 
 /** A copy of the parent's conversation, taken when the call was made. */
 export interface ParentConversation {
-  /** Oldest first, each message as text. */
+  /** The text of each message, with the oldest first. */
   messages: string[];
   summarise(messages: string, signal: AbortSignal): Promise<{ text: string; usage: Usage }>;
   contextWindow?: number;
@@ -22,6 +22,7 @@ export interface Caller extends Place {
   /** Whether somebody will answer a child's `ask_parent`. */
   canAnswer: boolean;
   piModels(settings: Settings): Promise<PiModels> | PiModels;
+  /** Only a host that has a conversation to pass on provides this. */
   conversation?(): ParentConversation;
   /** The paths of the skills that the host has loaded, by name. */
   skills?(): Map<string, string>;

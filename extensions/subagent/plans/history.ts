@@ -5,43 +5,60 @@ import type { ContextMode } from "../common/vocabulary.ts";
 import type { Execution } from "../jobs/execute.ts";
 import type { ParentConversation } from "./caller.ts";
 
-/** For backends that do not say. */
+/** The context window, in tokens, of a model whose backend does not report one. */
 const ASSUMED_WINDOW = 128_000;
 /** The history may fill half of the window, at a cautious three bytes a token. */
 const BYTES_PER_WINDOW_TOKEN = 1.5;
+const SEPARATOR = "\n\n";
+/** This much is kept free for the line that says how many messages were left out. */
+const OMISSION_BYTES = 100;
+
+/** Gives a job the means to get its history, or nothing when the conversation is empty. */
+export type HistorySource = (mode: ContextMode, contextWindow?: number) => Execution["history"];
 
 /** Keeps the opening, which states the goal, and as much of the end as fits. */
 export function fitConversation(messages: string[], contextWindow: number = ASSUMED_WINDOW): string {
   const budget = contextWindow * BYTES_PER_WINDOW_TOKEN;
-  const whole = messages.join("\n\n");
+  const whole = messages.join(SEPARATOR);
   if (Buffer.byteLength(whole) <= budget) return whole;
-  const [first = "", ...rest] = messages.map((message) => headAndTail(message, Math.floor(budget / 4), "\n[…]\n"));
-  let room = budget - Buffer.byteLength(first) - 100;
-  const dropped = rest.findLastIndex((message) => {
-    room -= Buffer.byteLength(message) + 2;
-    return room < 0;
-  });
-  return [first, ...(dropped < 0 ? [] : [`[${dropped + 1} messages left out]`]), ...rest.slice(dropped + 1)].join(
-    "\n\n",
-  );
+  const bytesPerMessage = Math.floor(budget / 4);
+  const [opening = "", ...rest] = messages.map((message) => headAndTail(message, bytesPerMessage, "\n[…]\n"));
+  const newest = newestThatFit(rest, budget - Buffer.byteLength(opening) - OMISSION_BYTES);
+  const leftOut = rest.length - newest.length;
+  const omission = leftOut > 0 ? [`[${leftOut} messages left out]`] : [];
+  return [opening, ...omission, ...newest].join(SEPARATOR);
 }
 
-/** For the jobs of one call. They share one summary, whose cost goes to the job that had it written. */
-export function histories(
-  conversation: ParentConversation,
-): (mode: ContextMode, contextWindow?: number) => Execution["history"] {
+function newestThatFit(messages: string[], room: number): string[] {
+  const kept: string[] = [];
+  let used = 0;
+  for (const message of messages.toReversed()) {
+    used += Buffer.byteLength(message) + SEPARATOR.length;
+    if (used > room) break;
+    kept.push(message);
+  }
+  return kept.reverse();
+}
+
+/** The jobs of one call use one source. They share one summary, whose cost goes to the job that had it written. */
+export function historySource(conversation: ParentConversation): HistorySource {
   const { messages } = conversation;
   let summary: Promise<{ text: string; usage: Usage }> | undefined;
-  const summarise = async (signal: AbortSignal): Promise<{ text: string; usage?: Usage }> => {
-    // The job that began the summary may have been stopped, and then another writes it.
-    const shared = summary && (await Promise.race([summary.catch(() => undefined), aborted(signal, summary)]));
+
+  async function summarise(signal: AbortSignal): Promise<{ text: string; usage?: Usage }> {
+    if (summary) {
+      // The job that began the summary may be stopped before it is written, and then this job writes another.
+      const shared = await Promise.race([summary.catch(() => undefined), aborted(signal, summary)]);
+      if (shared && !signal.aborted) return { text: shared.text };
+    }
     signal.throwIfAborted();
-    if (shared) return { text: shared.text };
     summary = conversation.summarise(fitConversation(messages, conversation.contextWindow), signal);
     return summary;
-  };
+  }
+
   return (mode, contextWindow) => {
     if (messages.length === 0) return undefined;
-    return mode === "full" ? async () => ({ text: fitConversation(messages, contextWindow) }) : summarise;
+    if (mode === "full") return async () => ({ text: fitConversation(messages, contextWindow) });
+    return summarise;
   };
 }

@@ -12,37 +12,45 @@ const ROLE =
   "You are a subagent, doing one task for another agent. Only your last message reaches it, so put the whole result there. You cannot hand work on to other agents.";
 const READ_ONLY = "You are read-only: create, change and delete nothing.";
 
-/** A child's system instructions: its role, the agent's own prompt, preloaded skills, and what it would not find alone. */
+/**
+ * A child's system instructions: its role, the agent's own prompt and its preloaded skills. With a `projectFolder`, they
+ * also say where that project keeps the instructions and skills that the backend would not find by itself.
+ */
 export function composeInstructions(
-  own: string | undefined,
+  agentPrompt: string | undefined,
   skills: string[],
   access: Access,
   backend: BackendFacts,
-  cwd: string | undefined,
+  projectFolder: string | undefined,
 ): string {
   return paragraphs(
     ROLE,
     access.permission === "read-only" && READ_ONLY,
-    own,
+    agentPrompt,
     ...skills,
-    cwd && signposts(backend, cwd),
+    projectFolder && pointersToProjectFiles(backend, projectFolder),
   );
 }
 
-/** Paths are relative, so that they hold in a worktree and behind a launcher. */
-function signposts(backend: BackendFacts, cwd: string): string | undefined {
-  if (backend.name === "pi") return undefined;
-  const folders = projectFolders(cwd);
-  const present = (names: string[]): string[] =>
-    folders
-      .flatMap((folder) => names.map((name) => join(folder, name)))
-      .filter(existsSync)
-      .map((path) => relative(cwd, path));
-  const unknown = (names: string[]): string[] => present(names.filter((name) => !backend.finds.includes(name)));
-  const [files, skills] = [unknown(INSTRUCTION_FILES), unknown(SKILL_FOLDERS)];
+function pointersToProjectFiles(backend: BackendFacts, cwd: string): string | undefined {
+  if (backend.supports.piResources) return undefined;
+  const files = overlookedPaths(INSTRUCTION_FILES, backend, cwd);
+  const skills = overlookedPaths(SKILL_FOLDERS, backend, cwd);
   return paragraphs(
     files.length > 0 && `The project's instructions are in ${files.join(", ")}. Read them first, and follow them.`,
     skills.length > 0 &&
       `The project's skills are in ${skills.join(", ")}, each a folder with a SKILL.md. Read one when it fits the task.`,
   );
+}
+
+/**
+ * Where the project has any of `names` that the backend does not look for. The paths are relative, so that they are also
+ * right in a worktree and behind a launcher.
+ */
+function overlookedPaths(names: string[], backend: BackendFacts, cwd: string): string[] {
+  const overlooked = names.filter((name) => !backend.finds.includes(name));
+  return projectFolders(cwd)
+    .flatMap((folder) => overlooked.map((name) => join(folder, name)))
+    .filter(existsSync)
+    .map((path) => relative(cwd, path));
 }

@@ -11,18 +11,20 @@ import type { Settings } from "../common/settings.ts";
 import type { Execution } from "../jobs/execute.ts";
 import type { JobRecord, JobSpec } from "../jobs/record.ts";
 import { repositoryOf } from "../workspaces/git.ts";
+import { accessOn } from "./access.ts";
 import type { Caller } from "./caller.ts";
-import { histories } from "./history.ts";
-import { chooseModel } from "./models.ts";
+import { type HistorySource, historySource } from "./history.ts";
+import { chooseModel, type ModelSources } from "./models.ts";
 import type { Phase, Plan, Step } from "./plan.ts";
 import { consentToAgent, loadSettings } from "./project.ts";
-import { accessOn, limitOf, specOf } from "./spec.ts";
+import { limitOf, specOf } from "./spec.ts";
 
 export interface PreparedStep extends Pick<Step, "task" | "as"> {
   agent?: Agent;
   spec: JobSpec;
   backend: Backend;
   notes: string[];
+  /** Absent when the child is told nothing of the parent's conversation. */
   history?: Execution["history"];
   /** What a follow-up takes over from the job that it continues. */
   inherited?: Partial<JobRecord>;
@@ -44,15 +46,47 @@ export function checkTask(task: string): void {
   }
 }
 
-/** Refuses with every problem at once, each under its place. `known` are problems that the host has already found. */
+/** Checks every step and asks for consent. A refusal lists all problems, starting with those the host already found. */
 export async function preparePlan(
   plan: Plan,
   caller: Caller,
   pool: PiPool,
-  known: string[] = [],
+  knownProblems: string[] = [],
 ): Promise<PreparedPlan> {
-  const { settings, notes: callNotes } = await loadSettings(caller);
+  const { settings, notes: settingsNotes } = await loadSettings(caller);
   const catalog = loadCatalog(caller, plan.scope ?? settings.agentScope, settings);
+  const sources = modelSources(caller, pool, settings);
+  let historyFor: HistorySource | undefined;
+
+  async function prepareStep(step: Step): Promise<PreparedStep> {
+    checkTask(step.task);
+    const agent = step.agent === undefined ? undefined : findAgent(catalog, step.agent);
+    const choice = await chooseModel(step, agent, sources);
+    const { spec, notes } = specOf(step, agent, choice, plan, caller, settings);
+    if (spec.isolation === "worktree") await repositoryOf(spec.brief.cwd);
+    const context = plan.context ?? agent?.context ?? "isolated";
+    const prepared = { task: step.task, as: step.as, agent, spec, backend: choice.backend, notes };
+    if (context === "isolated") return prepared;
+    if (!caller.conversation) {
+      const note = `There is no conversation to pass on from here, so context "${context}" does not apply.`;
+      return { ...prepared, notes: [...notes, note] };
+    }
+    historyFor ??= historySource(caller.conversation());
+    return { ...prepared, history: historyFor(context, choice.contextWindow) };
+  }
+
+  const phases = await prepareAll(plan.phases, prepareStep, knownProblems);
+  const steps = phases.flatMap((phase) => phase.steps);
+  steps[0]?.notes.unshift(...settingsNotes);
+  dropRepeatedNotes(steps);
+  for (const { agent, backend } of steps) {
+    if (agent) await consentToAgent(agent, backend.name, caller, settings);
+  }
+  return { task: plan.task, chained: plan.chained, phases, settings };
+}
+
+/** Asking pi for its models can start a process, so a plan asks only when a step needs them, and only once. */
+function modelSources(caller: Caller, pool: PiPool, settings: Settings): ModelSources {
   let models: Promise<PiModels> | undefined;
   const piModels = (): Promise<PiModels> => {
     models ??= Promise.resolve(caller.piModels(settings));
@@ -71,44 +105,43 @@ export async function preparePlan(
     accountModels ??= piModels().then((own) => withAccountModels(own, pool, setup, settings.startupSeconds));
     return accountModels;
   };
-  const sources = { settings, backends: new Backends(pool, settings), piModels, piModelsWithAccounts };
-  let historyFor: ReturnType<typeof histories> | undefined;
-  const said = new Set<string>();
+  return { settings, backends: new Backends(pool, settings), piModels, piModelsWithAccounts };
+}
 
-  async function prepareStep(step: Step): Promise<PreparedStep> {
-    checkTask(step.task);
-    const agent = step.agent === undefined ? undefined : findAgent(catalog, step.agent);
-    const choice = await chooseModel(step, agent, sources);
-    const { spec, notes } = specOf(step, agent, choice, plan, caller, settings);
-    if (spec.isolation === "worktree") await repositoryOf(spec.brief.cwd);
-    const context = plan.context ?? agent?.context ?? "isolated";
-    if (context !== "isolated" && caller.conversation) historyFor ??= histories(caller.conversation());
-    else if (context !== "isolated")
-      notes.push(`There is no conversation to pass on from here, so context "${context}" does not apply.`);
-    const history = context === "isolated" ? undefined : historyFor?.(context, choice.contextWindow);
-    const unsaid = [...callNotes.splice(0), ...notes].filter(
-      (note) => !said.has(spec.agent + note) && said.add(spec.agent + note),
-    );
-    return { task: step.task, as: step.as, agent, spec, backend: choice.backend, notes: unsaid, history };
-  }
-
-  const refusals = known.map((problem) => new Refusal("invalid", problem));
-  const prepared = new Map<Step, PreparedStep>();
-  for (const step of plan.phases.flatMap((phase) => phase.steps)) {
-    try {
-      prepared.set(step, await prepareStep(step));
-    } catch (error) {
-      if (!isRefusal(error)) throw error;
-      refusals.push(new Refusal(error.code, step.place ? `${step.place}: ${error.message}` : error.message));
+/** Goes on past a step that is refused, so that the caller can correct every problem in one go. */
+async function prepareAll(
+  phases: Phase[],
+  prepareStep: (step: Step) => Promise<PreparedStep>,
+  knownProblems: string[],
+): Promise<Phase<PreparedStep>[]> {
+  const refusals = knownProblems.map((problem) => new Refusal("invalid", problem));
+  const prepared: Phase<PreparedStep>[] = [];
+  for (const phase of phases) {
+    const steps: PreparedStep[] = [];
+    for (const step of phase.steps) {
+      try {
+        steps.push(await prepareStep(step));
+      } catch (error) {
+        if (!isRefusal(error)) throw error;
+        refusals.push(new Refusal(error.code, step.place ? `${step.place}: ${error.message}` : error.message));
+      }
     }
+    // A phase that lost a step is never returned, so each has as many steps as its kind requires.
+    prepared.push({ ...phase, steps } as Phase<PreparedStep>);
   }
-  if (refusals[0]) throw new Refusal(refusals[0].code, refusals.map(({ message }) => message).join("\n"));
-  for (const { agent, backend } of prepared.values())
-    if (agent) await consentToAgent(agent, backend.name, caller, settings);
-  const phases = plan.phases.map(
-    (phase) => ({ ...phase, steps: phase.steps.flatMap((step) => prepared.get(step) ?? []) }) as Phase<PreparedStep>,
-  );
-  return { task: plan.task, chained: plan.chained, phases, settings };
+  const [first] = refusals;
+  if (first) throw new Refusal(first.code, refusals.map(({ message }) => message).join("\n"));
+  return prepared;
+}
+
+/** When several steps use one agent, a note about it stays only on the first step that has it. */
+function dropRepeatedNotes(steps: PreparedStep[]): void {
+  const notesByAgent = new Map<string, Set<string>>();
+  for (const step of steps) {
+    const earlier = notesByAgent.get(step.spec.agent) ?? new Set<string>();
+    step.notes = [...new Set(step.notes)].filter((note) => !earlier.has(note));
+    notesByAgent.set(step.spec.agent, new Set([...earlier, ...step.notes]));
+  }
 }
 
 /** A plan that continues a finished job's conversation, with the same agent, model and access. */

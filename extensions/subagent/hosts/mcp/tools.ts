@@ -1,0 +1,183 @@
+import { isAbsolute } from "node:path";
+import { type Static, Type } from "@sinclair/typebox";
+import { loadCatalog } from "../../agents/catalog.ts";
+import { describeCatalog } from "../../agents/listing.ts";
+import { Refusal } from "../../common/errors.ts";
+import { type McpTool, mcpTool } from "../../common/mcp.ts";
+import { oneOf } from "../../common/schema.ts";
+import { paragraphs } from "../../common/text.ts";
+import { THINKING_LEVELS } from "../../common/vocabulary.ts";
+import type { Job } from "../../jobs/job.ts";
+import { jobJson } from "../../jobs/json.ts";
+import { savedReport } from "../../jobs/report.ts";
+import type { Caller } from "../../plans/caller.ts";
+import { type Step, singleStep } from "../../plans/plan.ts";
+import { loadSettings } from "../../plans/project.ts";
+import type { Run } from "../../workflows/run.ts";
+import { checkFollowUp, placeOf, type StandaloneHost } from "../standalone.ts";
+
+/** Codex and Cursor give up on a tool call after a minute. */
+const WAIT_SECONDS = 45;
+
+const optionalText = Type.Optional(Type.String());
+const OneJob = Type.Object({ id: Type.String() });
+const Start = Type.Object({
+  prompt: Type.String({ description: "The whole task. The agent sees nothing of your conversation" }),
+  cwd: Type.String({ description: "The absolute path of the folder to work in" }),
+  agent: Type.Optional(Type.String({ description: "From list_agents. Omit for a plain assistant" })),
+  runtime: Type.Optional(
+    Type.String({ description: "pi, codex, claude, cursor, gemini, opencode or another backend" }),
+  ),
+  model: optionalText,
+  effort: Type.Optional(oneOf(THINKING_LEVELS)),
+  access: Type.Optional(
+    oneOf(["read", "edit"], { description: "Narrows the agent's own access. With no agent, read by default" }),
+  ),
+  max_turns: Type.Optional(Type.Integer({ minimum: 1 })),
+  timeout_seconds: Type.Optional(Type.Integer({ minimum: 1, description: "Can only shorten the user's limit" })),
+  account: optionalText,
+  resume_job: Type.Optional(Type.String({ description: "A finished job to continue" })),
+});
+
+export function toolsOf(host: StandaloneHost): McpTool[] {
+  return [listAgentsTool, startTool, waitTool, resultTool, messageTool, stopTool].map((tool) => tool(host));
+}
+
+function listAgentsTool(host: StandaloneHost): McpTool {
+  return mcpTool({
+    name: "list_agents",
+    description: "List the subagents for a project, with what each is for.",
+    parameters: Type.Object({ cwd: optionalText, query: optionalText }),
+    readOnly: true,
+    async run({ cwd, query }) {
+      const caller = callerIn(host, cwd);
+      const { settings, notes } = await loadSettings(caller);
+      const catalog = loadCatalog(caller, "both", settings);
+      return paragraphs(describeCatalog(catalog, settings, caller.cwd, query), ...notes);
+    },
+  });
+}
+
+function startTool(host: StandaloneHost): McpTool {
+  return mcpTool({
+    name: "subagent_start",
+    description: "Start a subagent and return its job at once. Then call subagent_wait.",
+    parameters: Start,
+    async run(parameters) {
+      const { jobs } = await startRun(host, parameters);
+      const [job] = await deliver(host, jobs);
+      return JSON.stringify(job);
+    },
+  });
+}
+
+async function startRun(host: StandaloneHost, parameters: Static<typeof Start>): Promise<Run> {
+  const { runtime } = host;
+  const { cwd, resume_job: earlierJob } = parameters;
+  if (!isAbsolute(cwd)) {
+    throw new Refusal("invalid", "cwd must be an absolute path, since this server's own folder is not yours.");
+  }
+  const caller = callerIn(host, cwd);
+  const step = stepOf(parameters);
+  if (earlierJob) {
+    checkFollowUp(runtime, earlierJob, step);
+    return runtime.followUp(earlierJob, step, caller);
+  }
+  const plan = await runtime.prepare(singleStep(step, { scope: "both" }), caller);
+  return runtime.start(plan, caller);
+}
+
+function stepOf(parameters: Static<typeof Start>): Step {
+  // An agent or an earlier job brings its own access. A plain assistant only reads unless the caller says otherwise.
+  const defaultAccess = parameters.agent || parameters.resume_job ? undefined : "read";
+  return {
+    task: parameters.prompt,
+    agent: parameters.agent,
+    backend: parameters.runtime,
+    model: parameters.model,
+    modelStyle: "backend",
+    thinking: parameters.effort,
+    account: parameters.account,
+    access: parameters.access ?? defaultAccess,
+    maxTurns: parameters.max_turns,
+    timeoutSeconds: parameters.timeout_seconds,
+  };
+}
+
+function waitTool(host: StandaloneHost): McpTool {
+  const { runtime, session } = host;
+  return mcpTool({
+    name: "subagent_wait",
+    description:
+      "Wait for a job, or with no id for any, to end or ask a question. It may return before then: call it again. It never stops a job.",
+    parameters: Type.Object({
+      id: optionalText,
+      timeout_seconds: Type.Optional(Type.Integer({ minimum: 0, maximum: 3600, default: WAIT_SECONDS })),
+    }),
+    readOnly: true,
+    async run({ id, timeout_seconds = WAIT_SECONDS }, cancelled) {
+      const jobs = id ? [runtime.controlled(id)] : runtime.jobs.unread(session);
+      const collected = await runtime.jobs.collect(jobs, "any", {
+        interrupt: AbortSignal.timeout(timeout_seconds * 1000),
+        abandon: cancelled,
+      });
+      cancelled.throwIfAborted();
+      // A wait for any job leaves out the results that another call delivered in the meantime.
+      const shown = id ? jobs : jobs.filter((job) => collected.includes(job) || !job.isOver);
+      return JSON.stringify({ jobs: await deliver(host, shown) });
+    },
+  });
+}
+
+function resultTool(host: StandaloneHost): McpTool {
+  return mcpTool({
+    name: "subagent_result",
+    description: "Read a job's state and result without waiting. It can be read again.",
+    parameters: OneJob,
+    readOnly: true,
+    run: ({ id }) => replyWith(host, host.runtime.jobs.find(id)),
+  });
+}
+
+function messageTool(host: StandaloneHost): McpTool {
+  const { runtime } = host;
+  return mcpTool({
+    name: "subagent_message",
+    description:
+      "Answer a job's question, steer it, or continue a finished one. Wait on the id that comes back, which is new for a finished job.",
+    parameters: Type.Object({ id: Type.String(), message: Type.String() }),
+    async run({ id, message }) {
+      const { owner } = runtime.jobs.find(id).record;
+      const { job, effect } = await runtime.message(id, message, callerIn(host, owner.cwd));
+      return replyWith(host, job, { effect });
+    },
+  });
+}
+
+function stopTool(host: StandaloneHost): McpTool {
+  return mcpTool({
+    name: "subagent_stop",
+    description: "Stop a job, and return what it had so far.",
+    parameters: OneJob,
+    run: async ({ id }) => replyWith(host, await host.runtime.stop(id)),
+  });
+}
+
+function callerIn(host: StandaloneHost, cwd: string | undefined): Caller {
+  // A client can answer a child's question, with subagent_message.
+  const canAnswer = true;
+  return host.caller(placeOf(cwd), canAnswer);
+}
+
+/** Describes the jobs for the client, and marks their results and questions as delivered. */
+function deliver({ runtime }: StandaloneHost, jobs: Job[]): Promise<object[]> {
+  runtime.jobs.markDelivered(jobs);
+  return savedReport(jobs, ({ answers }) =>
+    jobs.map((job, index) => jobJson(job.record, job.isOver ? answers[index] : undefined)),
+  );
+}
+
+async function replyWith(host: StandaloneHost, job: Job, extraFields: object = {}): Promise<string> {
+  const [described] = await deliver(host, [job]);
+  return JSON.stringify({ ...described, ...extraFields });
+}
