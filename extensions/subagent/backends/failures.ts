@@ -2,7 +2,7 @@ import { LIMITS, MIB } from "../common/limits.ts";
 import { clip } from "../common/text.ts";
 import type { Exit } from "../process/child.ts";
 import type { BackendFacts, Failure } from "./backend.ts";
-import { resetTime } from "./reset-time.ts";
+import { believable, resetTime } from "./reset-time.ts";
 import { troubleOf } from "./wordings.ts";
 
 /** A rate limit that lasts longer than this is a usage limit by another name. */
@@ -20,12 +20,16 @@ export interface Details {
 export function reported(backend: BackendFacts, message: string, status?: number, details: Details = {}): Failure {
   const cause = clip(message.trim(), 2000) || `${backend.name} failed without a reason.`;
   const now = Date.now();
-  const retryAt = details.retryAt && details.retryAt > now ? details.retryAt : resetTime(cause, now);
+  const retryAt = believable(details.retryAt, now) ?? resetTime(cause, now);
   switch (troubleOf(`${cause}\n${details.code ?? ""}`, status)) {
     case "auth":
       return signedOut(backend, cause);
     case "model":
-      return { outcome: "error", cause, next: "This account cannot use that model. Choose another model." };
+      return {
+        outcome: "error",
+        cause,
+        next: "This account cannot use that model for this task. Choose another model.",
+      };
     case "settings":
       return { outcome: "error", cause, next: `Check ${backend.name}'s own settings, then run the task again.` };
     case "overload":
@@ -39,8 +43,14 @@ export function reported(backend: BackendFacts, message: string, status?: number
   }
 }
 
+/** A failure that a CLI was about to try again. It does that only for passing trouble, even when its words do not say so. */
+export function beingRetried(backend: BackendFacts, message: string, status?: number): Failure {
+  const failure = reported(backend, message, status);
+  return troubleOf(failure.cause, status) ? failure : overloaded(failure.cause, undefined);
+}
+
 function overloaded(cause: string, retryAt: number | undefined): Failure {
-  const next = "The provider is overloaded. Try again in a few minutes, or choose another model.";
+  const next = "The provider is overloaded or out of reach. Try again in a few minutes, or choose another model.";
   return { outcome: "error", kind: "overload", cause, next, ...(retryAt && { retryAt }) };
 }
 
@@ -57,7 +67,7 @@ function usedUp(cause: string, retryAt: number | undefined): Failure {
 }
 
 /** A moment as this machine's clock shows it, such as "Dec 29, 23:19 UTC". */
-export function localTime(moment: number): string {
+function localTime(moment: number): string {
   return new Date(moment).toLocaleString("en-US", {
     month: "short",
     day: "numeric",

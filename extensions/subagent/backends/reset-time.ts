@@ -11,7 +11,7 @@ const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "
 const UNITS: Record<string, number> = { ms: 1, s: SECOND, m: MINUTE, h: HOUR, d: DAY, w: 7 * DAY };
 
 /** The words that announce a time, as in "try again at", "resets in" and "will reset after". */
-const CUE = String.raw`\b(?:try again|retry|resets?|available again)(?: (?:at|on|in|after))?:? ~?`;
+const CUE = String.raw`\b(?:try again|retry|resets?|regain access)(?: (?:at|on|in|after))?:? ~?`;
 const AMOUNT = String.raw`(\d+(?:\.\d+)?) ?(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|weeks?)(?![a-z])`;
 const DATE = String.raw`(?<month>${MONTHS.join("|")})[a-z]* (?<day>\d{1,2})(?:st|nd|rd|th)?(?:,? (?<year>\d{4}))?(?:,| at|, at)? `;
 const ISO_DATE = String.raw`(?<year>\d{4})-(?<month>\d\d)-(?<day>\d\d)(?:T| | at )`;
@@ -39,11 +39,16 @@ export function resetTime(message: string, now: number): number | undefined {
   const text = message.replace(/\s+/g, " ");
   for (const [form, read] of FORMS) {
     const parts = form.exec(text)?.groups;
-    const time = parts && read(parts, now);
-    if (time === undefined || time < now - JUST_PAST || time > now + LONGEST_WAIT) continue;
-    return time > now ? Math.ceil(time) : now + MINUTE;
+    const time = parts && believable(read(parts, now), now);
+    if (time) return time;
   }
   return undefined;
+}
+
+/** A stated time as one to wait for, or undefined if it is long past or too far off to be right. */
+export function believable(time: number | undefined, now: number): number | undefined {
+  if (!time || time < now - JUST_PAST || time > now + LONGEST_WAIT) return undefined;
+  return time > now ? Math.ceil(time) : now + MINUTE;
 }
 
 /** The milliseconds in a span such as "2 days 3 hours" or "1m30.5s". */

@@ -4,38 +4,40 @@ export type Trouble = "model" | "settings" | "overload" | "rate_limit" | "usage_
 /** The vendors' words and error codes. The first row that matches decides, so a narrow wording stands above a broad one. */
 const WORDINGS: [Trouble, RegExp][] = [
   // These speak of credits or limits, but another model would work on the same account.
-  ["model", /(credits|extra usage) (is |are )?required for (1M|long) context/i],
+  ["model", /(credits|extra usage) (is |are )?required for (1M|long) context|requires usage credits/i],
   ["model", /is not available on the .{0,30}plan/i],
+  ["model", /request too large for \S+ in organization/i],
   ["settings", /check your settings to continue/i],
 
   // The provider is short of capacity, though it may say so with a 429.
   ["overload", /not your usage limit/i],
-  ["overload", /no capacity available|MODEL_CAPACITY_EXHAUSTED|\b(at|over) capacity/i],
-  ["overload", /\boverloaded(_error)?\b|server_(is_)?overloaded|experiencing high (demand|load)/i],
+  ["overload", /no capacity available|MODEL_CAPACITY_(EXHAUSTED|EXCEEDED)|\b(at|over) capacity/i],
+  ["overload", /overloaded(?! (function|method|operator))|experiencing high (demand|load)/i],
   ["overload", /server_busy|servers? (is|are) (currently )?busy/i],
 
   // Google and OpenAI call every limit a quota or a rate limit, so its period tells them apart.
-  ["usage_limit", /per[ _-]?day|daily quota|\blimit: 0\b/i],
-  ["rate_limit", /per[ _-]?min(ute)?\b|PerMinute|\b[RT]PM\b|please retry in [\d.]+m?s\b/i],
+  ["usage_limit", /(tokens|requests).{0,30}per[ _-]?day|daily quota|quota.*\blimit: 0\b/i],
+  ["rate_limit", /(tokens|requests).{0,30}per[ _-]?min/i],
+  ["rate_limit", /quota.*(retry in|reset after) [\d.]+m?s\b/is],
 
-  ["usage_limit", /usage[ _-]?limit|(hit|reached) your .{0,40}(limit|allowance)|allowance reached/i],
+  ["usage_limit", /usage[ _-]?limit|(hit|reached) (your|today's) .{0,40}(limit|allowance)|allowance reached/i],
   ["usage_limit", /(daily|weekly|monthly|hour|session) limit/i],
   ["usage_limit", /would exceed your account's rate limit/i],
   ["usage_limit", /(?<!disk )\bquota\b|[a-z]_quota|quota_?(exceeded|exhausted)|exhausted your capacity/i],
   ["usage_limit", /spend(ing)?[ _](cap|limit)|out of (extra usage|usage|credits|budget)/i],
   ["usage_limit", /insufficient[ _](balance|credit|funds)|credit balance|billing_error|payment required/i],
-  ["usage_limit", /(upgrade your plan|add a payment method) to continue/i],
+  ["usage_limit", /(upgrade your plan|add a payment method) to continue|with your ChatGPT plan, upgrade/i],
 
   ["auth", /unauthori[sz]ed|unauthenticated|authentication|failed to authenticate|provider\.auth/i],
   ["auth", /not (logged|signed) in|please (sign in|log ?in)|(sign|log) in again|\b(run|use) \S{0,20} ?\/?login\b/i],
   ["auth", /(invalid|incorrect|no|missing)[ _-](x-)?api[ _-]?key|api key (not valid|expired)/i],
   ["auth", /token could not be refreshed|(oauth|token) refresh failed|invalid_grant/i],
-  ["auth", /(oauth|access|refresh) (token|session) (has |was )?(been )?(expired|revoked)/i],
+  ["auth", /(oauth|access|refresh) (token|session) (has |was )?(been )?(expired|revoked)|login expired/i],
   ["auth", /provider is not configured/i],
   ["auth", /must specify the GEMINI_API_KEY|set an auth method|manual authorization is required/i],
 
   ["rate_limit", /\brate[ _-]?limit|too many requests|resource[ _](has been )?exhausted/i],
-  ["rate_limit", /throttling ?(error|exception)|rate increased too quickly/i],
+  ["rate_limit", /throttling ?(error|exception)|rate increased too quickly|to increase your limits/i],
   ["overload", /(service|provider) (is )?(temporarily |currently )unavailable|service unavailable|bad gateway/i],
 ];
 
@@ -58,9 +60,9 @@ const NOISE = [
   // A stack frame.
   /^[ \t]+at .*/gm,
   // A path of two parts or more, or a web address.
-  /(?<![^\s"'(])[\w:.~-]*([/\\]+[\w.@~-]+){2,}/g,
-  // Gemini CLI adds this advice to every 429.
-  /request a quota increase|possible quota limitations/gi,
+  /(?<![^\s"'(])([\w:.~-]*(\/+[\w.@~-]+){2,}|[A-Z]:\\\S+)/g,
+  // Google and Gemini CLI add this advice to any 429.
+  /request a quota increase|possible quota limitations|e\.g\. check quota/gi,
 ];
 
 /** Sorts a failure by the provider's words, and then by its HTTP status. Undefined means that it is none of these. */
