@@ -1,18 +1,18 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { messageOf } from "../common/errors.ts";
-import { type Child, type Launch, Scratch, startChild } from "../process/child.ts";
+import { type Child, type Exit, type Launch, Scratch, startChild } from "../process/child.ts";
 import { mapFolder } from "../process/launcher.ts";
 import type { BackendFacts, Ending, Failure, RunChannel, RunRequest } from "./backend.ts";
-import { reported, STOPPED } from "./failures.ts";
+import { reported, STOPPED, withExitCode } from "./failures.ts";
 
-/** How long a child that has answered may take to save its conversation and exit. */
+/** How long a child that has answered or failed may take to save its conversation and exit. */
 const EXIT_GRACE_MS = 3000;
 
 /** One child's run, for the backends that start a child for each turn. */
 export class ChildRun {
   readonly scratch: Scratch;
   private readonly request: RunRequest;
-  /** Settles when the run is stopped, or the child misses its start-up deadline. */
+  /** Settles when the run is stopped or interrupted, or the child misses its start-up deadline. */
   private readonly interruption = Promise.withResolvers<Failure>();
   private child: Child | undefined;
   private isOver = false;
@@ -48,6 +48,11 @@ export class ChildRun {
     return () => clearTimeout(this.deadline);
   }
 
+  /** Ends the run at once, without waiting for the child to exit. */
+  interrupt(failure: Failure): void {
+    this.interruption.resolve(failure);
+  }
+
   /** `cancel` tells the child through its protocol that it is about to be ended. */
   onStop(cancel: () => Promise<unknown>): void {
     this.cancel = cancel;
@@ -59,24 +64,28 @@ export class ChildRun {
     const stop = (): void => this.interruption.resolve(STOPPED);
     signal.addEventListener("abort", stop);
     const attempted = attempt().catch((error) => reported(backend, messageOf(error)));
-    const ending = await Promise.race([this.interruption.promise, attempted]);
+    const interrupted = this.interruption.promise.then((ending) => ({ ending, isOwn: false }));
+    const { ending, isOwn } = await Promise.race([interrupted, attempted.then((ending) => ({ ending, isOwn: true }))]);
     this.isOver = true;
     clearTimeout(this.deadline);
     signal.removeEventListener("abort", stop);
-    if (this.child) await this.endChild(this.child, ending, signal.aborted);
-    return ending;
+    const exit = this.child && (await this.endChild(this.child, isOwn, signal.aborted));
+    return ending.outcome === "success" ? ending : withExitCode(ending, exit);
   }
 
-  private async endChild(child: Child, { outcome }: Ending, wasStopped: boolean): Promise<void> {
+  /** A child that gave its own ending may exit by itself. If it does, its exit is returned. */
+  private async endChild(child: Child, gaveEnding: boolean, wasStopped: boolean): Promise<Exit | undefined> {
+    let exit: Exit | undefined;
     const grace = delay(EXIT_GRACE_MS, undefined, { ref: false });
     if (wasStopped) {
       // A child that fails to cancel is ended all the same.
       await Promise.race([this.cancel?.().catch(() => {}), grace]);
-    } else if (outcome === "success" || outcome === "max_turns") {
+    } else if (gaveEnding) {
       child.stdin.end();
-      await Promise.race([child.exited, grace]);
+      exit = await Promise.race([child.exited, grace]);
     }
     await child.end();
+    return exit;
   }
 }
 

@@ -8,6 +8,9 @@ import { troubleOf } from "./wordings.ts";
 /** A rate limit that lasts longer than this is a usage limit by another name. */
 const LONGEST_RATE_LIMIT_MS = 5 * 60_000;
 
+/** How often a CLI may try one request. Further retries are the job's, which shows them and can change account. */
+export const TRIES_IN_A_CLI = 3;
+
 /** What a backend says about a failure in fields of its own, beside the message. */
 export interface Details {
   /** Its name for the error, such as `billing_error`. */
@@ -43,10 +46,13 @@ export function reported(backend: BackendFacts, message: string, status?: number
   }
 }
 
-/** A failure that a CLI was about to try again. It does that only for passing trouble, even when its words do not say so. */
-export function beingRetried(backend: BackendFacts, message: string, status?: number): Failure {
+/** Sorts a failure that a CLI is going to retry. Undefined means that it is one which waiting cannot cure. */
+export function beingRetried(backend: BackendFacts, message: string, status?: number): Failure | undefined {
   const failure = reported(backend, message, status);
-  return troubleOf(failure.cause, status) ? failure : overloaded(failure.cause, undefined);
+  if (failure.kind || failure.outcome === "usage_limit") return failure;
+  const isRefusal = troubleOf(failure.cause, status) !== undefined || (status !== undefined && status < 500);
+  // The CLI took it for passing trouble, though its words do not say so.
+  return isRefusal ? undefined : overloaded(failure.cause, undefined);
 }
 
 function overloaded(cause: string, retryAt: number | undefined): Failure {

@@ -37,6 +37,7 @@ const WORDINGS: [Trouble, RegExp][] = [
   ["auth", /must specify the GEMINI_API_KEY|set an auth method|manual authorization is required/i],
 
   ["rate_limit", /\brate[ _-]?limit|too many requests|resource[ _](has been )?exhausted/i],
+  ["rate_limit", /(please retry in|suggested retry after) \d/i],
   ["rate_limit", /throttling ?(error|exception)|rate increased too quickly|to increase your limits/i],
   ["overload", /(service|provider) (is )?(temporarily |currently )unavailable|service unavailable|bad gateway/i],
 ];

@@ -1,6 +1,6 @@
 import { Type } from "@sinclair/typebox";
 import type { BackendFacts } from "../backend.ts";
-import { CUT_OFF, outOfTurns, reported, signedOut, unfinished } from "../failures.ts";
+import { CUT_OFF, type Details, outOfTurns, reported, signedOut, unfinished } from "../failures.ts";
 import { anything, firstOf, list, maybeNumber, maybeText, text, when } from "../patterns.ts";
 import { resultText } from "../tool-results.ts";
 import type { Reader } from "./cli.ts";
@@ -35,6 +35,10 @@ export function readClaudeStream(backend: BackendFacts, run: Reading): Reader {
     // Through another vendor's endpoint, the cost would be worked out from Anthropic's prices.
     if (backend.supports.cost) run.totals({ cost });
   });
+  const details: Details = {};
+  const resetTime = when({ api_error_params: { rate_limit_info: { resetsAt: Type.Number() } } }, (reply) => {
+    details.retryAt = reply.api_error_params.rate_limit_info.resetsAt * 1000;
+  });
   const result = {
     type: "result",
     subtype: text,
@@ -58,7 +62,10 @@ export function readClaudeStream(backend: BackendFacts, run: Reading): Reader {
         run.emit({ type: "note", text: "The model asked for was not found, so Claude Code switched to another." }),
       ),
       // The CLI repeats its own errors as replies from this made-up model. They are no part of the answer.
-      when({ type: "assistant", message: { model: "<synthetic>" } }, () => {}),
+      when({ type: "assistant", message: { model: "<synthetic>" }, error: anything, api_error: anything }, (reply) => {
+        details.code = `${reply.error ?? ""} ${reply.api_error ?? ""}`;
+        resetTime(reply);
+      }),
       when({ type: "assistant", message: { content: list, model: maybeText } }, ({ message }) => {
         run.model(message.model);
         for (const part of message.content) block(part);
@@ -71,7 +78,12 @@ export function readClaudeStream(backend: BackendFacts, run: Reading): Reader {
         if (end.subtype === "error_max_turns") run.finish(outOfTurns(run.request.maxTurns));
         else if (end.is_error)
           run.finish(
-            reported(backend, end.result ?? end.errors?.join("\n") ?? end.subtype, Number(end.api_error_status)),
+            reported(
+              backend,
+              end.result ?? end.errors?.join("\n") ?? end.subtype,
+              Number(end.api_error_status),
+              details,
+            ),
           );
         else if (end.stop_reason === "max_tokens") run.finish(CUT_OFF);
         else if (end.stop_reason === "cancelled" || end.stop_reason === "refusal")

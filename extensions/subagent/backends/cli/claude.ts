@@ -1,5 +1,6 @@
 import { type Access, builtInTools } from "../../common/access.ts";
 import { CLAUDE_TOOL_NAMES } from "../../common/claude-tools.ts";
+import { TRIES_IN_A_CLI } from "../failures.ts";
 import { readClaudeStream } from "./claude-stream.ts";
 import { type Cli, option } from "./cli.ts";
 
@@ -87,7 +88,16 @@ export const claude: Cli = {
     return {
       args,
       stdin,
-      env: { MCP_TOOL_TIMEOUT: parent && "86400000", GLM_API_KEY: undefined, KIMI_API_KEY: undefined },
+      env: {
+        // It gives the provider's words only once it stops retrying, which by default takes minutes.
+        CLAUDE_CODE_MAX_RETRIES:
+          request.settings.env?.CLAUDE_CODE_MAX_RETRIES ??
+          process.env.CLAUDE_CODE_MAX_RETRIES ??
+          String(TRIES_IN_A_CLI - 1),
+        MCP_TOOL_TIMEOUT: parent && "86400000",
+        GLM_API_KEY: undefined,
+        KIMI_API_KEY: undefined,
+      },
     };
   },
 

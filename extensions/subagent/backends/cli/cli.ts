@@ -35,8 +35,10 @@ export interface Cli extends BackendFacts {
   takesParentServer?: boolean;
   /** Whether two that start together can trip over each other. */
   startsAlone?: boolean;
-  /** For a CLI that waits out a usage limit in silence: finds the provider's words in a line of its stderr. */
-  loggedError?: RegExp;
+  /** For a CLI that retries in silence: each finds the provider's `message`, and any `status`, in a line of stderr. */
+  loggedErrors?: RegExp[];
+  /** Whether it prints something as soon as the model begins a reply, so that silence after a failure means waiting. */
+  showsReplyStart?: boolean;
   /** Matches the failure with which it turns down an effort that the model lacks, before it has done anything. */
   refusedEffort?: RegExp;
   invoke(setting: Setting): Invocation | Promise<Invocation>;

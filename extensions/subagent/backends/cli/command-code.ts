@@ -1,6 +1,6 @@
 import { Type } from "@sinclair/typebox";
 import { promptWithInstructions } from "../child-run.ts";
-import { CUT_OFF, outOfTurns, reported, signedOut, unfinished } from "../failures.ts";
+import { beingRetried, CUT_OFF, outOfTurns, reported, signedOut, unfinished } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
 import { resultText } from "../tool-results.ts";
 import { type Cli, option } from "./cli.ts";
@@ -12,6 +12,8 @@ const MODES = {
   yolo: ["--yolo"],
 };
 const EXIT_SIGNED_OUT = 3;
+/** Its exit codes for a rate limit and for spent credits, as the HTTP statuses that mean the same. */
+const STATUS_OF_EXIT: Record<number, number> = { 5: 429, 10: 402 };
 const FAILED_CALL = {
   type: Type.String({ pattern: "^tool_(errored|denied|hook_blocked)$" }),
   toolCallId: maybeText,
@@ -74,6 +76,11 @@ export const commandCode: Cli = {
         when({ event: { type: "tool_completed", toolCallId: maybeText, result: anything } }, ({ event }) =>
           run.toolEnd({ id: event.toolCallId, result: resultText(event.result), isError: false }),
         ),
+        // It reports its retries from the third attempt on, and would go on for most of a minute.
+        when({ event: { type: "api_retry", error: text } }, ({ event }) => {
+          const failure = beingRetried(commandCode, event.error);
+          if (failure) run.finish(failure);
+        }),
         when({ event: FAILED_CALL }, ({ event }) =>
           run.toolEnd({ id: event.toolCallId, result: resultText(event.error ?? event.hookOutput), isError: true }),
         ),
@@ -100,7 +107,7 @@ export const commandCode: Cli = {
       // Its error text does not always say that it is about signing in; its exit code does.
       onExit({ code, stderr }) {
         if (code === EXIT_SIGNED_OUT) run.finish(signedOut(commandCode, error ?? stderr.trim()));
-        else if (error) run.finish(reported(commandCode, error));
+        else if (error) run.finish(reported(commandCode, error, STATUS_OF_EXIT[code ?? 0]));
       },
     };
   },

@@ -92,7 +92,7 @@ class Attempt {
     const { cli, reading } = this;
     const reader = cli.read(reading);
     const firstRecord = Promise.withResolvers<void>();
-    const sawProgress = watchLog(cli, child.stderr, (ending) => reading.finish(ending));
+    const sawProgress = watchLog(cli, child.stderr, this.channel.emit, (failure) => this.childRun.interrupt(failure));
     const onRecord = (record: unknown): void => {
       firstRecord.resolve();
       sawProgress();

@@ -40,6 +40,11 @@ export const gemini: Cli = {
   finds: ["GEMINI.md", ".agents/skills"],
   programs: () => [["gemini"]],
   greets: true,
+  loggedErrors: [
+    /^Attempt \d+ failed(?: with (?:status )?(?<status>\d{3}))?.*? Retrying with backoff\.\.\. (?<message>.*)/,
+    // A message of several lines is known by its last, because its first may read like a usage limit.
+    /^(?:Attempt \d+ failed: )?(?<message>.*)\. Retrying after \d+ms\.\.\.$/,
+  ],
 
   invoke({ request, scratch }) {
     const { mode, rules } = LEVELS[request.access.permission];

@@ -29,7 +29,9 @@ export const grok: Cli = {
   finds: ["AGENTS.md"],
   programs: () => [["grok"]],
   greets: false,
-  loggedError: / ERROR .*API error .*error_message=(.*?)(?: body_preview=|$)/,
+  loggedErrors: [
+    / ERROR .*API error (?:.*?status=(?<status>\d+))?.*?error_message=(?<message>.*?)(?: body_preview=|$)/,
+  ],
 
   invoke({ request, scratch }) {
     const inArgument = fitsInArgument(request.instructions);

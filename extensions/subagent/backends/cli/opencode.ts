@@ -5,6 +5,9 @@ import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patter
 import { resultText } from "../tool-results.ts";
 import { type Cli, option } from "./cli.ts";
 
+const RETRYING =
+  "opencode had to retry a request, as it does after a rate limit (429), a server error or a lost connection.";
+
 const NEVER = { task: "deny", subagent: "deny", question: "deny", "deputy_*": "deny" };
 
 /** In an agent of our own, whose rules come after the user's and so outrank them. The last match wins. */
@@ -34,7 +37,8 @@ export const opencode: Cli = {
   // Runs that start together lock each other out of its one database.
   startsAlone: true,
   refusedEffort: /^Variant unavailable/,
-  loggedError: /message="stream error" .* small=false .*error\.error="(.*)"/,
+  loggedErrors: [/message="stream error" .* small=false .*error\.error="(?<message>.*)"/],
+  showsReplyStart: true,
 
   async invoke({ request, parent, ask }) {
     const { model, thinking, settings } = request;
@@ -74,6 +78,7 @@ export const opencode: Cli = {
 
   read(run) {
     let lastReason: string | undefined;
+    let startsOfStep = 0;
     const identify = when({ sessionID: text }, ({ sessionID }) => run.conversation(sessionID));
     const tokens = {
       input: maybeNumber,
@@ -94,6 +99,7 @@ export const opencode: Cli = {
       when({ type: "step_finish", part: { reason: maybeText, cost: maybeNumber, tokens } }, ({ part }) => {
         const { input, output = 0, reasoning = 0, cache } = part.tokens;
         lastReason = part.reason;
+        startsOfStep = 0;
         run.usage({
           input,
           output: output + reasoning,
@@ -105,9 +111,18 @@ export const opencode: Cli = {
       when({ type: "error", error: { data: { message: text, statusCode: maybeNumber } } }, ({ error }) =>
         run.finish(reported(opencode, error.data.message, error.data.statusCode)),
       ),
-      when({ type: "error", error: { type: text, message: text } }, ({ error }) =>
-        run.finish(reported(opencode, error.message, { "provider.auth": 401, "provider.quota": 429 }[error.type])),
+      when(
+        { type: "error", error: { type: text, message: text, status: maybeNumber, retryAfterMs: maybeNumber } },
+        ({ error }) => {
+          const retryAt = error.retryAfterMs && Date.now() + error.retryAfterMs;
+          run.finish(reported(opencode, error.message, error.status, { code: error.type, retryAt }));
+        },
       ),
+      // Version 2 shows a retry only by starting its step again, and gives the cause only when it gives up.
+      when({ type: "step_start" }, () => {
+        startsOfStep++;
+        if (startsOfStep === 3) run.emit({ type: "note", text: RETRYING });
+      }),
       when({ type: "error", error: anything }, ({ error }) =>
         run.finish(reported(opencode, JSON.stringify(error ?? ""))),
       ),
