@@ -2,6 +2,7 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { CHILD_MARKER } from "./common/vocabulary.ts";
 import { registerBridge } from "./hosts/pi/register/bridge.ts";
 import { registerCommands } from "./hosts/pi/register/commands.ts";
+import { registerEarlyStart } from "./hosts/pi/register/early-start.ts";
 import { Loader } from "./hosts/pi/register/loader.ts";
 import { registerTools } from "./hosts/pi/register/tools.ts";
 
@@ -9,6 +10,7 @@ export default function deputy(pi: ExtensionAPI): void {
   if (process.env[CHILD_MARKER]) return;
   const loader = new Loader(pi);
   registerTools(pi, loader);
+  registerEarlyStart(pi, loader);
   registerCommands(pi, loader);
   registerBridge(pi, loader);
 }

@@ -7,15 +7,14 @@ import type { Caller } from "../../../plans/caller.ts";
 import type { Workflow } from "../../../service/workflows.ts";
 import { readDefinition } from "../../../workflows/definition.ts";
 import type { Session } from "../session/session.ts";
-import { CHANNELS } from "./client.ts";
-import { keepSnapshotFile, progressOf, snapshotOf } from "./snapshots.ts";
+import { keepSnapshotFile, snapshotOf } from "./snapshots.ts";
 
 const Spawn = Type.Object({ workflow: Type.Unknown(), runsDir: Type.Optional(Type.String()) });
 const Status = Type.Object({ id: Type.Optional(Type.String()) });
 const OneRun = Type.Object({ id: Type.String(), reuseCompleted: Type.Optional(Type.Boolean()) });
 
 export async function serveBridge(
-  session: Session,
+  session: Pick<Session, "workflows" | "runtime" | "caller">,
   method: "spawn" | "status" | "stop" | "resume",
   params: unknown,
 ): Promise<unknown> {
@@ -63,31 +62,4 @@ function makeFolder(path: string): string {
       `runsDir cannot be made: ${messageOf(error)}. Give a writable folder, or leave it out.`,
     );
   }
-}
-
-/** Sends each change of a run on this session's bus. Returns the function that stops doing so. */
-export function relayUpdates({ pi, workflows, runtime }: Session): () => void {
-  let timer: NodeJS.Immediate | undefined;
-  const pending: unknown[] = [];
-  const check = (): void => {
-    for (const workflow of workflows.all) {
-      const progress = progressOf(workflow);
-      if (progress === workflow.announced) continue;
-      workflow.announced = progress;
-      pending.push(snapshotOf(workflow));
-    }
-    // Later, so that a client has the reply with a run's id before the run's first update.
-    if (pending.length > 0) timer ??= setImmediate(flush);
-  };
-  const flush = (): void => {
-    timer = undefined;
-    for (const snapshot of pending.splice(0)) pi.events.emit(CHANNELS.update, snapshot);
-  };
-  const unsubscribe = runtime.jobs.subscribe(check);
-  check();
-  return () => {
-    unsubscribe();
-    clearImmediate(timer);
-    flush();
-  };
 }

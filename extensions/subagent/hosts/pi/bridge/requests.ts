@@ -3,7 +3,6 @@ import { Value } from "@sinclair/typebox/value";
 import { isRefusal, messageOf, Refusal } from "../../../common/errors.ts";
 import { LIMITS } from "../../../common/limits.ts";
 import { checked, oneOf } from "../../../common/schema.ts";
-import type { Loader } from "../register/loader.ts";
 import { type Availability, CHANNELS, type EventBus, METHODS } from "./client.ts";
 
 const Addressed = Type.Object({ requestId: Type.String() });
@@ -19,20 +18,23 @@ const AVAILABILITY: Availability = {
   limits: { phases: LIMITS.phases, agents: LIMITS.agentsPerWorkflow, concurrency: LIMITS.concurrency },
 };
 
-async function answer(loader: Loader, request: unknown): Promise<unknown> {
+/** Carries out a method that needs a session. */
+export type Serve = (method: Exclude<(typeof METHODS)[number], "ping">, params: unknown) => Promise<unknown>;
+
+async function answer(request: unknown, serve: Serve | undefined): Promise<unknown> {
   const { method, params } = checked(Request, request, "The request");
   if (method === "ping") return AVAILABILITY;
   // An extension that loads before this one may call from its own `session_start`, and pi waits for that to return.
-  if (!loader.context)
+  if (!serve)
     throw new Refusal("invalid", `pi-deputy's session has not started. Call once ${CHANNELS.ready} has fired.`);
-  const { serveBridge, session } = await loader.load();
-  return serveBridge(session, method, params ?? {});
+  return serve(method, params ?? {});
 }
 
-export async function reply(events: EventBus, loader: Loader, request: unknown): Promise<void> {
+/** `serve` is absent while no session is open. */
+export async function reply(events: EventBus, request: unknown, serve: Serve | undefined): Promise<void> {
   if (!Value.Check(Addressed, request)) return;
   const { requestId } = request;
-  const outcome = await answer(loader, request).then(
+  const outcome = await answer(request, serve).then(
     (data) => ({ success: true, data }),
     (error) => ({
       success: false,

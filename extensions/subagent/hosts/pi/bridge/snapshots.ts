@@ -60,7 +60,7 @@ export function keepSnapshotFile(workflow: Workflow, jobs: Jobs): void {
     if (progressOf(workflow) === written) return;
     written = progressOf(workflow);
     try {
-      // At once, so that a client that hears an update finds it in the file, and so that quitting loses none.
+      // The file is written at once, so that a client that hears an update finds it in the file, and so that quitting loses none.
       writeFileAtomic.sync(join(runsDir, `${run.id}.json`), `${JSON.stringify(snapshotOf(workflow), null, 2)}\n`, {
         fsync: false,
       });

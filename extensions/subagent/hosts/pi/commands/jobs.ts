@@ -21,14 +21,11 @@ export async function showJobs(session: Session, ctx: ExtensionContext, text: st
     workflows.stop(second);
     return say(ctx, `${second} is stopping.`);
   }
-  if (ctx.mode !== "tui")
-    return say(
-      ctx,
-      first ? await savedReport([runtime.jobs.find(first)], ({ text }) => text) : listJobs(session, ctx.cwd),
-    );
-  if (first) return watch(session, ctx, first);
-  const records = runtime.jobs.recordsFor(session.id, ctx.cwd);
-  if (records.length === 0) return say(ctx, listJobs(session, ctx.cwd));
+  const isTerminal = ctx.mode === "tui";
+  if (first && isTerminal) return watch(session, ctx, first);
+  if (first) return say(ctx, await savedReport([runtime.jobs.find(first)], ({ text }) => text));
+  const records = isTerminal ? runtime.jobs.recordsFor(session.id, ctx.cwd) : [];
+  if (records.length === 0) return say(ctx, listJobs(runtime.jobs, session.id, ctx.cwd));
   const choices = new Map(
     records.map(({ spec, life, task, id }) => [
       `${oneLine(spec.label, 40)} · ${statusOf(life)} · ${oneLine(task, 60)} · ${id}`,
@@ -56,8 +53,8 @@ async function watch(session: Session, ctx: ExtensionContext, firstId: string): 
       const title = job.life.phase === "asking" ? job.life.question : "your message";
       const text = await dialogs.relay(job.record.spec.label, { method: "input", title }, session.ended);
       if (typeof text !== "string" || !text.trim()) continue;
-      session.mark();
-      const sent = await runtime.message(job.id, text, session.caller(ctx));
+      session.recordThatItHasJobs();
+      const sent = await runtime.message(job.id, text, session.caller(ctx), "user");
       job = sent.job;
       await say(ctx, sent.effect);
     } else return;

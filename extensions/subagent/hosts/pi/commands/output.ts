@@ -1,15 +1,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../../../common/errors.ts";
 import { printable } from "../../../common/text.ts";
-import type { Session } from "../session/session.ts";
-
-/** Print mode shows only the model's replies, and redirects `process.stdout.write` to stderr. */
-export function printToStdout(text: string): Promise<void> {
-  const { write } = Object.getPrototypeOf(process.stdout) as NodeJS.WriteStream;
-  return new Promise((resolve) =>
-    write.call(process.stdout, `${process.stdout.isTTY ? printable(text) : text}\n`, "utf8", () => resolve()),
-  );
-}
+import { printToStdout } from "../workarounds/stdout.ts";
 
 /** Tells the user something, in whichever mode pi is. */
 export async function say(ctx: ExtensionContext, text: string): Promise<void> {
@@ -18,19 +10,26 @@ export async function say(ctx: ExtensionContext, text: string): Promise<void> {
   else console.error(printable(text));
 }
 
+/** Without a user, an error also sets pi's exit code. */
+export function sayError({ hasUI, ui }: Pick<ExtensionContext, "hasUI" | "ui">, text: string): void {
+  if (hasUI) {
+    ui.notify(printable(text), "error");
+    return;
+  }
+  console.error(printable(text));
+  process.exitCode = 1;
+}
+
+/** An error is thrown on only when the session has ended, since its `ctx` can then show nothing. */
 export async function reportingErrors(
-  session: Session,
   ctx: ExtensionContext,
+  sessionEnded: AbortSignal,
   command: () => Promise<void>,
 ): Promise<void> {
-  const { hasUI, ui } = ctx;
   try {
     await command();
   } catch (error) {
-    if (session.ended.aborted) throw error;
-    const text = printable(messageOf(error));
-    if (hasUI) return ui.notify(text, "error");
-    console.error(text);
-    process.exitCode = 1;
+    if (sessionEnded.aborted) throw error;
+    sayError(ctx, messageOf(error));
   }
 }

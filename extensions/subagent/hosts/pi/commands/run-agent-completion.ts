@@ -1,36 +1,40 @@
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import { type Catalog, loadCatalog } from "../../../agents/catalog.ts";
 import { modelName } from "../../../backends/pi/models.ts";
+import type { PiPool } from "../../../backends/pi/pool.ts";
 import { Backends } from "../../../backends/registry.ts";
 import { isRefusal } from "../../../common/errors.ts";
 import { search } from "../../../common/search.ts";
 import { oneLine } from "../../../common/text.ts";
 import { SCOPES, THINKING_LEVELS } from "../../../common/vocabulary.ts";
+import type { Caller } from "../../../plans/caller.ts";
 import { loadSettings } from "../../../plans/project.ts";
-import type { Session } from "../session/session.ts";
 import { FLAGS, parseFlags, quoteName } from "./run-agent-arguments.ts";
 
 const SHOWN = 50;
 
 type Choice = [word: string, description?: string];
 
-/** Null once the task has begun, and for a line that the command would refuse. */
-export async function completeRunAgent(session: Session, typed: string): Promise<AutocompleteItem[] | null> {
+/** Returns null once the task has begun, and for a line that the command would refuse. */
+export async function completeRunAgent(
+  typed: string,
+  caller: Caller,
+  pool: PiPool,
+): Promise<AutocompleteItem[] | null> {
   try {
-    return await complete(session, typed);
+    return await complete(typed, caller, pool);
   } catch (error) {
     if (isRefusal(error)) return null;
     throw error;
   }
 }
 
-async function complete(session: Session, typed: string): Promise<AutocompleteItem[] | null> {
+async function complete(typed: string, caller: Caller, pool: PiPool): Promise<AutocompleteItem[] | null> {
   if (typed.length > 500) return null;
   const [, before = "", flagWithGap = "", flag, word = ""] =
     /^(.*?)((--scope|--model|--thinking)(?:=|\s+))?("[^"]*|\S*)$/s.exec(typed) ?? [];
   const { flags, rest } = parseFlags(before);
   if (rest) return null;
-  const caller = session.caller(undefined, { mayAsk: false });
   const { settings } = await loadSettings(caller);
   const catalog = (): Catalog => loadCatalog(caller, flags["--scope"] ?? settings.agentScope, settings);
   let choices: Choice[];
@@ -38,14 +42,7 @@ async function complete(session: Session, typed: string): Promise<AutocompleteIt
   else if (flag === "--thinking") choices = THINKING_LEVELS.map((level) => [level]);
   else if (flag === "--model") {
     const { available } = await caller.piModels(settings);
-    const named = Array.from(catalog().agents.values()).flatMap(({ model, name, "run-agent": backend }): Choice[] =>
-      model ? [[backend ? `${backend}:${model}` : model, `named by ${name}`]] : [],
-    );
-    const prefixes = new Backends(session.runtime.pool, settings).all.map(
-      ({ name }): Choice => [`${name}:`, "backend"],
-    );
-    const all = [...available.map((model): Choice => [modelName(model)]), ...named, ...prefixes];
-    choices = Array.from(Map.groupBy(all, ([name]) => name).values()).flatMap((same) => same.slice(0, 1));
+    choices = modelChoices(available.map(modelName), catalog(), new Backends(pool, settings));
   } else if (word.startsWith("-")) choices = Object.entries(FLAGS).filter(([name]) => !(name in flags));
   else choices = Array.from(catalog().agents.values(), ({ name, description }) => [name, description]);
   const matches = search(word.replace(/^"/, ""), choices, [([name]) => name]).slice(0, SHOWN);
@@ -56,4 +53,15 @@ async function complete(session: Session, typed: string): Promise<AutocompleteIt
     description: description && oneLine(description, 120),
   }));
   return items.length > 0 ? items : null;
+}
+
+/** Offers pi's models, then those that agents name, then each backend's prefix. A name is offered once. */
+function modelChoices(piModels: string[], { agents }: Catalog, backends: Backends): Choice[] {
+  const descriptions = new Map<string, string | undefined>(piModels.map((model) => [model, undefined]));
+  for (const { model, name, "run-agent": backend } of agents.values()) {
+    const written = model && (backend ? `${backend}:${model}` : model);
+    if (written && !descriptions.has(written)) descriptions.set(written, `named by ${name}`);
+  }
+  for (const { name } of backends.all) descriptions.set(`${name}:`, "backend");
+  return [...descriptions];
 }

@@ -1,31 +1,37 @@
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import type { Loader } from "./loader.ts";
 
-export function registerCommands(pi: ExtensionAPI, loader: Loader): void {
-  type Options = Omit<Parameters<ExtensionAPI["registerCommand"]>[1], "handler">;
-  const register = (
-    name: string,
-    feature: "runAgent" | "createAgent" | "showJobs" | "showDoctor",
-    options: Options,
-  ): void =>
-    pi.registerCommand(name, {
-      ...options,
-      async handler(text, ctx) {
-        const loaded = await loader.load();
-        await loaded.reportingErrors(loaded.session, ctx, () => loaded[feature](loaded.session, ctx, text));
-      },
-    });
+type Loaded = Awaited<ReturnType<Loader["load"]>>;
+type Command = (loaded: Loaded, ctx: ExtensionCommandContext, text: string) => Promise<void>;
 
-  register("run-agent", "runAgent", {
+export function registerCommands(pi: ExtensionAPI, loader: Loader): void {
+  const onceLoaded = (command: Command) => async (text: string, ctx: ExtensionCommandContext) => {
+    const loaded = await loader.load();
+    await loaded.reportingErrors(ctx, loaded.session.ended, () => command(loaded, ctx, text));
+  };
+
+  pi.registerCommand("run-agent", {
     description: "Run a subagent: [flags] <agent> [task]",
+    handler: onceLoaded(({ runAgentCommand, session }, ctx, text) => runAgentCommand(session, ctx, text)),
     async getArgumentCompletions(typed) {
       const { completeRunAgent, session } = await loader.load();
-      return completeRunAgent(session, typed);
+      return completeRunAgent(typed, session.caller(undefined, { mayAsk: false }), session.runtime.pool);
     },
   });
-  register("create-agent", "createAgent", { description: "Write a new project agent: <name> [description]" });
-  register("jobs", "showJobs", { description: "Watch, steer or stop subagent jobs: [stop] [id]" });
-  register("deputy-doctor", "showDoctor", { description: "Check the subagent backends, accounts and agent files" });
+  pi.registerCommand("create-agent", {
+    description: "Write a new project agent: <name> [description]",
+    handler: onceLoaded(({ createAgent }, ctx, text) => createAgent(ctx, text)),
+  });
+  pi.registerCommand("jobs", {
+    description: "Watch, steer or stop subagent jobs: [stop] [id]",
+    handler: onceLoaded(({ showJobs, session }, ctx, text) => showJobs(session, ctx, text)),
+  });
+  pi.registerCommand("deputy-doctor", {
+    description: "Check the subagent backends, accounts and agent files",
+    handler: onceLoaded(({ showDoctor, session }, ctx) =>
+      showDoctor(ctx, session.caller(ctx, { mayAsk: false }), session.runtime.pool),
+    ),
+  });
 
   // Agents in a `prompts` folder are slash templates to pi, which would paste their instructions to the main model.
   pi.on("input", async ({ text }, ctx) => {
@@ -33,6 +39,7 @@ export function registerCommands(pi: ExtensionAPI, loader: Loader): void {
     const template = name && pi.getCommands().find((command) => command.source === "prompt" && command.name === name);
     if (!template) return undefined;
     const { runTemplateAsAgent, session } = await loader.load();
-    return (await runTemplateAsAgent(session, ctx, template.sourceInfo.path, task)) ? { action: "handled" } : undefined;
+    const wasAgent = await runTemplateAsAgent(session, ctx, template.sourceInfo.path, task);
+    return wasAgent ? { action: "handled" } : undefined;
   });
 }

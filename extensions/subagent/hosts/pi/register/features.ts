@@ -1,9 +1,10 @@
+// Everything that the loader imports on first use.
 export { serveBridge } from "../bridge/methods.ts";
 export { createAgent } from "../commands/create-agent.ts";
 export { showDoctor } from "../commands/doctor.ts";
 export { showJobs } from "../commands/jobs.ts";
 export { reportingErrors } from "../commands/output.ts";
-export { runAgent } from "../commands/run-agent.ts";
+export { runAgentCommand } from "../commands/run-agent.ts";
 export { completeRunAgent } from "../commands/run-agent-completion.ts";
 export { runTemplateAsAgent } from "../commands/templates.ts";
 export { Session } from "../session/session.ts";

@@ -1,17 +1,17 @@
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { withoutBlanks } from "../../../common/schema.ts";
-import { JobParameters, ListParameters, SubagentParameters } from "../tools/parameters.ts";
-import type { Details, renderToolResult } from "../views/results.ts";
-import { type Loader, RESULT_MESSAGE, views } from "./loader.ts";
+import type { ExtensionAPI, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import type { TSchema } from "@sinclair/typebox";
+import { RESULT_MESSAGE } from "../session/entry-types.ts";
+import { LIST_AGENTS, readArguments, SUBAGENT, SUBAGENT_JOB } from "../tools/arguments.ts";
+import type { Details } from "../views/results.ts";
+import { renderers } from "../workarounds/imports.ts";
+import type { Loader } from "./loader.ts";
 
-/** pi checks the result against the tool's schema. */
-function prepareArguments<Parameters>(written: unknown): Parameters {
-  return withoutBlanks(written) as Parameters;
-}
-
-const renderResult: typeof renderToolResult = (...result) => views().renderToolResult(...result);
+type RenderResult = NonNullable<ToolDefinition<TSchema, Details>["renderResult"]>;
 
 export function registerTools(pi: ExtensionAPI, loader: Loader): void {
+  const renderResult: RenderResult = (result, options, theme, hints) =>
+    renderers().renderToolResult(result, options, theme, hints, (view) => loader.session?.finalView(view));
+
   pi.registerTool({
     name: "subagent",
     label: "Subagent",
@@ -22,16 +22,13 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): void {
       "Run readers in parallel, one writer at a time, and keep the judgment here.",
       "Use cheap models for bulk work, unless the user's context files set a routing policy.",
     ].join(" "),
-    parameters: SubagentParameters,
-    prepareArguments,
+    parameters: SUBAGENT.schema,
+    prepareArguments: (written) => readArguments(SUBAGENT, written),
     async execute(_id, parameters, signal, onUpdate, ctx) {
       const { delegate, session } = await loader.load();
       return delegate(session, ctx, parameters, signal, onUpdate);
     },
-    renderCall: ({ agent, task, tasks, chain, background }, theme) => {
-      const what = chain?.length ? `chain of ${chain.length}` : tasks?.length ? `${tasks.length} in parallel` : agent;
-      return views().callLine(theme, "subagent", what, background ? "in the background" : task);
-    },
+    renderCall: (written, theme) => renderers().subagentCallLine(theme, written),
     renderResult,
   });
 
@@ -39,14 +36,14 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): void {
     name: "list_agents",
     label: "List agents",
     description: "List the subagents, with what each is for. query narrows the list.",
-    parameters: ListParameters,
+    parameters: LIST_AGENTS.schema,
     annotations: { readOnlyHint: true },
-    prepareArguments,
+    prepareArguments: (written) => readArguments(LIST_AGENTS, written),
     async execute(_id, parameters, _signal, _onUpdate, ctx) {
       const { listAgents, session } = await loader.load();
-      return listAgents(session, ctx, parameters);
+      return listAgents(session.caller(ctx, { signal: ctx.signal }), parameters);
     },
-    renderCall: ({ agentScope, query }, theme) => views().callLine(theme, "list_agents", agentScope, query),
+    renderCall: ({ agentScope, query }, theme) => renderers().callLine(theme, "list_agents", agentScope, query),
     renderResult,
   });
 
@@ -55,41 +52,16 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): void {
     label: "Subagent job",
     description:
       "Act on subagent jobs. wait: for id, or for any; also rereads a result. message: answer a job's question, steer it, or continue a finished one.",
-    parameters: JobParameters,
-    prepareArguments,
+    parameters: SUBAGENT_JOB.schema,
+    prepareArguments: (written) => readArguments(SUBAGENT_JOB, written),
     async execute(_id, parameters, signal, onUpdate, ctx) {
       const { actOnJob, session } = await loader.load();
       return actOnJob(session, ctx, parameters, signal, onUpdate);
     },
     renderCall: ({ action, id, message }, theme) =>
-      views().callLine(theme, "subagent_job", [action, id].filter(Boolean).join(" "), message),
+      renderers().callLine(theme, "subagent_job", [action, id].filter(Boolean).join(" "), message),
     renderResult,
   });
 
-  pi.registerMessageRenderer<Details>(RESULT_MESSAGE, (...message) => views().renderJobsMessage(...message));
-
-  // A model takes seconds to write a task, which is time enough to start the children for it.
-  let started = 0;
-  pi.on("message_update", ({ assistantMessageEvent: update }, ctx) => {
-    if (update.type !== "toolcall_start" && update.type !== "toolcall_delta") return;
-    const calls = update.partial.content.flatMap((block) =>
-      block.type === "toolCall" && block.name === "subagent" ? [block] : [],
-    );
-    const needed = calls.reduce(
-      (sum, { arguments: { tasks } }) => sum + (Array.isArray(tasks) ? Math.max(1, tasks.length) : 1),
-      0,
-    );
-    if (needed <= started) return;
-    started = needed;
-    // Whatever fails here fails again in the call itself, where it is reported.
-    loader
-      .earlyStart()
-      .then(({ startEarly }) => startEarly(ctx, needed))
-      .then(() => loader.load())
-      .then(({ session }) => session.readAhead())
-      .catch(() => {});
-  });
-  pi.on("message_start", () => {
-    started = 0;
-  });
+  pi.registerMessageRenderer<Details>(RESULT_MESSAGE, (...message) => renderers().renderJobsMessage(...message));
 }

@@ -1,8 +1,8 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { PiPool } from "../../../backends/pi/pool.ts";
 import { readUserSettings } from "../../../common/settings.ts";
-import { processState } from "../register/loader.ts";
 import { piParent } from "./parent.ts";
+import { processState } from "./process-state.ts";
 
 export function sharedPool(): PiPool {
   processState.pool ??= new PiPool();

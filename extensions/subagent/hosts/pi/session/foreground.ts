@@ -1,19 +1,37 @@
+import type { Failure } from "../../../backends/backend.ts";
 import { STOPPED } from "../../../backends/failures.ts";
-import type { Run } from "../../../workflows/run.ts";
+import type { Job } from "../../../jobs/job.ts";
 import type { JobView } from "../views/job-lines.ts";
-import { whileDrawing } from "./results.ts";
-import type { Session } from "./session.ts";
+import { REDRAW_MS, viewOf } from "../views/view-of.ts";
 
-/** Waits until the run ends or a job asks a question. `signal` stops the run, and keeps the answers already made. */
-export async function awaitRun(
-  session: Session,
-  run: Run,
-  signal: AbortSignal | undefined,
-  draw: (views: JobView[]) => void,
-): Promise<void> {
-  const stop = (): void => void run.stop({ ...STOPPED, cause: "The user cancelled it." });
-  if (signal?.aborted) stop();
-  signal?.addEventListener("abort", stop);
-  await whileDrawing(session, run.jobs, draw, () => session.collect(run.jobs, "all"));
-  signal?.removeEventListener("abort", stop);
+export const CANCELLED: Failure = { ...STOPPED, cause: "The user cancelled it." };
+
+/** The jobs that a tool or a command is drawing, and that the widget therefore leaves out. */
+export class Foreground {
+  private readonly jobs = new Set<Job>();
+  private readonly sessionEnded: AbortSignal;
+
+  constructor(sessionEnded: AbortSignal) {
+    this.sessionEnded = sessionEnded;
+  }
+
+  has(job: Job): boolean {
+    return this.jobs.has(job);
+  }
+
+  /** Draws the jobs live until `work` settles. */
+  async show<Result>(jobs: Job[], draw: (views: JobView[]) => void, work: Promise<Result>): Promise<Result> {
+    const redraw = (): void => {
+      if (!this.sessionEnded.aborted) draw(jobs.map((job) => viewOf(job)));
+    };
+    const timer = setInterval(redraw, REDRAW_MS);
+    for (const job of jobs) this.jobs.add(job);
+    try {
+      redraw();
+      return await work;
+    } finally {
+      clearInterval(timer);
+      for (const job of jobs) this.jobs.delete(job);
+    }
+  }
 }

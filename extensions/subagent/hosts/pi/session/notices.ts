@@ -1,111 +1,118 @@
-import type { BoundaryResult, BoundaryState, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { setTimeout as delay } from "node:timers/promises";
+import type { BoundaryResult, BoundaryState, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { UNANSWERED } from "../../../backends/parent-tools.ts";
 import { oneLine, paragraphs } from "../../../common/text.ts";
+import { until } from "../../../common/until.ts";
 import type { Job } from "../../../jobs/job.ts";
+import type { Jobs } from "../../../jobs/jobs.ts";
+import { isUndelivered } from "../../../jobs/lifecycle.ts";
 import { headline, report } from "../../../jobs/report.ts";
+import type { Workflows } from "../../../service/workflows.ts";
+import { untilIdle } from "../workarounds/polling.ts";
+import type { Deliveries } from "./deliveries.ts";
 import { type JobsMessage, jobsMessage, nextSteps } from "./results.ts";
-import type { Session } from "./session.ts";
 
 /** Notices that come within this time of the first make one message. */
 const MERGE_MS = 200;
+const HEADING = "News from subagent jobs (not a message from the user):";
+
+interface NoticeSources {
+  jobs: Jobs;
+  workflows: Workflows;
+  deliveries: Deliveries;
+  sessionEnded: AbortSignal;
+}
 
 /**
- * Tells the main agent of results and questions that no call is waiting for. Nothing goes through pi's queues, from
- * which a message can neither be taken back nor be saved from Esc: news is marked told as it enters the conversation.
+ * Delivers the results and questions that no call is waiting for. Nothing goes through pi's queues, where a message can
+ * neither be taken back nor be saved from Esc. A result counts as delivered at the moment it enters the conversation.
  */
 export class Notices {
-  private readonly session: Session;
+  private readonly pi: ExtensionAPI;
   private readonly ctx: ExtensionContext;
-  private readonly cleanups: (() => void)[];
+  private readonly sessionId: string;
+  private readonly sources: NoticeSources;
   private readonly mentioned = new WeakSet<Job>();
-  private timer: NodeJS.Timeout | undefined;
+  private isScheduled = false;
 
-  constructor(session: Session, ctx: ExtensionContext) {
-    this.session = session;
+  constructor(pi: ExtensionAPI, ctx: ExtensionContext, sources: NoticeSources) {
+    this.pi = pi;
     this.ctx = ctx;
-    const { pi, runtime } = session;
-    this.cleanups = [
-      runtime.jobs.subscribe(() => this.schedule()),
-      pi.on("turn_end", (event) => this.atBoundary(event)),
-      pi.on("agent_before_settle", (event) => this.atBoundary(event)),
+    this.sessionId = ctx.sessionManager.getSessionId();
+    this.sources = sources;
+    const subscriptions = [
+      sources.jobs.subscribe(() => this.schedule()),
+      pi.on("turn_end", (event) => this.deliverAtBoundary(event)),
+      pi.on("agent_before_settle", (event) => this.deliverAtBoundary(event)),
       pi.on("agent_end", (_event, current) => (current.hasUI ? undefined : this.awaitJobs(current.signal))),
-      // The user has just pressed Esc, and would not want the agent to start again.
-      pi.on("agent_settled", ({ aborted }) => (aborted ? this.deliverQuietly() : this.schedule())),
+      // A user who has just pressed Esc would not want the agent to start again.
+      pi.on("agent_settled", ({ aborted }) => (aborted ? this.deliver({ triggerTurn: false }) : this.schedule())),
     ];
+    for (const unsubscribe of subscriptions) sources.sessionEnded.addEventListener("abort", () => unsubscribe());
   }
 
-  close(): void {
-    clearTimeout(this.timer);
-    for (const cleanup of this.cleanups) cleanup();
+  deliver(options: { triggerTurn: boolean }): void {
+    const message = this.takeMessage();
+    if (message) this.pi.sendMessage(message, options);
   }
 
-  deliverQuietly(): void {
-    const message = this.take();
-    if (message) this.session.pi.sendMessage(message, { triggerTurn: false });
+  private get pending(): Job[] {
+    return this.sources.jobs.pendingDeliveries(this.sessionId);
   }
 
   private schedule(): void {
-    this.timer ??= setTimeout(() => {
-      this.timer = undefined;
-      this.mentionOthers();
-      // While the agent runs, the next boundary delivers. Compaction has no boundary, so look again.
-      if (!this.ctx.isIdle())
-        return void (this.session.runtime.jobs.pendingDeliveries(this.session.id).length > 0 && this.schedule());
-      const message = this.take();
-      if (message) this.session.pi.sendMessage(message, { triggerTurn: true });
-    }, MERGE_MS).unref();
+    if (!this.isScheduled) void this.deliverOnceIdle();
   }
 
-  private atBoundary({ entries, outcome }: BoundaryState): BoundaryResult | undefined {
-    const message = outcome === "completed" && !this.ctx.signal?.aborted && this.take();
-    return message ? { entries: [...entries, { type: "custom_message", ...message }], continue: true } : undefined;
+  /** While the agent runs, the next boundary delivers first, and nothing is left for this to do. */
+  private async deliverOnceIdle(): Promise<void> {
+    const { sessionEnded } = this.sources;
+    this.isScheduled = true;
+    await delay(MERGE_MS, undefined, { ref: false });
+    if (sessionEnded.aborted) return;
+    this.mentionOtherConversations();
+    if (this.pending.length > 0) await untilIdle(this.ctx, sessionEnded);
+    if (sessionEnded.aborted) return;
+    this.isScheduled = false;
+    if (this.ctx.isIdle()) this.deliver({ triggerTurn: true });
   }
 
-  private take(): JobsMessage | undefined {
-    const told = this.session.markDelivered(this.session.runtime.jobs.pendingDeliveries(this.session.id));
-    const ours = told.filter((job) => !job.record.workflow).sort((a, b) => a.record.createdAt - b.record.createdAt);
-    if (ours.length === 0) return undefined;
-    const { text, answers } = report(ours);
-    return jobsMessage(
-      paragraphs("News from subagent jobs (not a message from the user):", text, nextSteps(ours)),
-      ours,
-      answers,
-    );
+  private deliverAtBoundary({ entries, outcome }: BoundaryState): BoundaryResult | undefined {
+    if (outcome !== "completed" || this.ctx.signal?.aborted) return undefined;
+    const message = this.takeMessage();
+    return message && { entries: [...entries, { type: "custom_message", ...message }], continue: true };
+  }
+
+  private takeMessage(): JobsMessage | undefined {
+    const jobs = this.sources.deliveries
+      .markDelivered(this.pending)
+      .filter((job) => !job.record.workflow)
+      .sort((a, b) => a.record.createdAt - b.record.createdAt);
+    if (jobs.length === 0) return undefined;
+    const { text, answers } = report(jobs, { namesTasks: true });
+    return jobsMessage(paragraphs(HEADING, text, nextSteps(jobs)), jobs, answers);
   }
 
   /** Print and JSON modes exit when the agent settles, so it may not settle while its jobs run. */
-  private async awaitJobs(signal: AbortSignal | undefined): Promise<void> {
-    const { jobs } = this.session.runtime;
-    const done = Promise.withResolvers<void>();
-    const check = (): void => {
-      const open = jobs.current.filter((job) => job.record.owner.session === this.session.id && !job.isOver);
-      // The agent has heard this question, and ended its turn without an answer.
-      for (const job of open) if (job.life.phase === "asking" && job.life.told) job.message(UNANSWERED);
-      const hasNews = jobs.pendingDeliveries(this.session.id).some((job) => !job.record.workflow);
-      const isBusy =
-        open.length > 0 || jobs.current.some((job) => job.holds.any) || this.session.workflows.running.length > 0;
-      if (signal?.aborted || hasNews || !isBusy) done.resolve();
-    };
-    const unsubscribe = jobs.subscribe(check);
-    signal?.addEventListener("abort", check);
-    check();
-    await done.promise;
-    unsubscribe();
-    signal?.removeEventListener("abort", check);
+  private awaitJobs(signal: AbortSignal | undefined): Promise<void> {
+    const { jobs, workflows } = this.sources;
+    const unfinished = (): Job[] =>
+      jobs.current.filter((job) => job.record.owner.session === this.sessionId && !job.isOver);
+    // The agent has read these questions, and has ended its turn without answering them.
+    const ignored = unfinished().filter(({ life }) => life.phase === "asking" && !isUndelivered(life));
+    for (const job of ignored) job.message(UNANSWERED);
+    const hasNotice = (): boolean => this.pending.some((job) => !job.record.workflow);
+    const isBusy = (): boolean =>
+      unfinished().length > 0 || jobs.current.some((job) => job.holds.any) || workflows.running.length > 0;
+    return until(jobs, () => hasNotice() || !isBusy(), signal);
   }
 
   /** A result stays out of a conversation that did not ask for it, but the user hears that it is there. */
-  private mentionOthers(): void {
-    for (const job of this.session.runtime.jobs.current) {
+  private mentionOtherConversations(): void {
+    for (const job of this.sources.jobs.current) {
       const { owner, workflow, life } = job.record;
-      if (
-        owner.session === this.session.id ||
-        workflow ||
-        life.phase !== "ended" ||
-        life.told ||
-        this.mentioned.has(job)
-      )
-        continue;
+      const waitsElsewhere = owner.session !== this.sessionId && !workflow && job.isOver && isUndelivered(life);
+      if (!waitsElsewhere || this.mentioned.has(job)) continue;
       this.mentioned.add(job);
       this.ctx.ui.notify(`${oneLine(headline(job.record))} ended in another conversation. /jobs shows it.`);
     }

@@ -1,20 +1,12 @@
 import type { AgentToolResult } from "@earendil-works/pi-coding-agent";
-import { tokensOf } from "../../../backends/usage.ts";
-import { clip, oneLine, paragraphs } from "../../../common/text.ts";
+import { paragraphs } from "../../../common/text.ts";
 import type { Job } from "../../../jobs/job.ts";
-import { failureOf, statusOf } from "../../../jobs/lifecycle.ts";
-import { modelOf } from "../../../jobs/record.ts";
-import { remarkTexts } from "../../../jobs/remarks.ts";
+import { failureOf } from "../../../jobs/lifecycle.ts";
 import { savedReport } from "../../../jobs/report.ts";
-import { RESULT_MESSAGE } from "../register/loader.ts";
-import type { JobView } from "../views/job-lines.ts";
 import type { Details } from "../views/results.ts";
-import type { Session } from "./session.ts";
-
-/** Views are redrawn by the clock, so that a child's speed never sets the parent's. */
-export const REDRAW_MS = 250;
-const SHOWN_CALLS = 20;
-const LIVE_TEXT = 2000;
+import { viewOf } from "../views/view-of.ts";
+import type { Deliveries } from "./deliveries.ts";
+import { RESULT_MESSAGE } from "./entry-types.ts";
 
 export type JobsResult = AgentToolResult<Details>;
 
@@ -23,27 +15,6 @@ export interface JobsMessage {
   content: string;
   display: true;
   details: Details;
-}
-
-export function viewOf(job: Job, text?: string): JobView {
-  const { record, log } = job;
-  const calls = log.entries.filter(({ kind }) => kind === "tool").map((entry) => entry.text);
-  return {
-    id: job.id,
-    label: record.spec.label,
-    status: statusOf(record.life),
-    model: modelOf(record),
-    task: oneLine(record.task, 300),
-    activity: job.isOver ? undefined : (job.currentTool ?? record.progress.at(-1)),
-    elapsedMs: record.startedAt && (record.endedAt ?? Date.now()) - record.startedAt,
-    quietMs: record.life.phase === "running" ? Date.now() - job.lastHeardAt : undefined,
-    tokens: tokensOf(record.usage),
-    cost: record.usage.cost,
-    remarks: remarkTexts(job).map((remark) => clip(remark, 2000)),
-    callCount: calls.length,
-    calls: calls.slice(-SHOWN_CALLS),
-    text: text ?? (job.isOver ? clip(log.text, LIVE_TEXT) : job.redact(log.streaming.slice(-LIVE_TEXT))),
-  };
 }
 
 export function jobsMessage(content: string, jobs: Job[], answers: string[]): JobsMessage {
@@ -72,12 +43,12 @@ export function nextSteps(jobs: Job[]): string | undefined {
 
 /** `chained` results are an error if any step failed; others only if every job did. */
 export function jobsResult(
-  session: Session,
+  deliveries: Deliveries,
   jobs: Job[],
   { lead, chained = false }: { lead?: string; chained?: boolean } = {},
 ): Promise<JobsResult> {
-  // A job may have ended since it was collected, and whatever is shown here must not be told again.
-  session.markDelivered(jobs);
+  // A job may have ended since it was collected, and whatever is shown here must not be delivered again.
+  deliveries.markDelivered(jobs);
   return savedReport(jobs, ({ text, answers }) => {
     const { content, details } = jobsMessage(paragraphs(lead, text, nextSteps(jobs)), jobs, answers);
     const failed = jobs.filter((job) => failureOf(job.life)).length;
@@ -87,23 +58,4 @@ export function jobsResult(
       isError: chained ? failed > 0 : failed === jobs.length,
     };
   });
-}
-
-/** Draws the jobs live for as long as `work` lasts. */
-export async function whileDrawing<Result>(
-  session: Session,
-  jobs: Job[],
-  draw: (views: JobView[]) => void,
-  work: () => Promise<Result>,
-): Promise<Result> {
-  const redraw = (): void => void (session.ended.aborted || draw(jobs.map((job) => viewOf(job))));
-  const timer = setInterval(redraw, REDRAW_MS);
-  for (const job of jobs) session.onScreen.add(job);
-  redraw();
-  try {
-    return await work();
-  } finally {
-    clearInterval(timer);
-    for (const job of jobs) session.onScreen.delete(job);
-  }
 }

@@ -1,11 +1,15 @@
 import type { AgentToolUpdateCallback, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Refusal } from "../../../common/errors.ts";
+import type { Jobs } from "../../../jobs/jobs.ts";
+import type { JobRecord } from "../../../jobs/record.ts";
 import { listLine } from "../../../jobs/report.ts";
 import { loadSettings } from "../../../plans/project.ts";
-import { type JobsResult, jobsResult, REDRAW_MS, textResult, whileDrawing } from "../session/results.ts";
+import { type JobsResult, jobsResult, textResult } from "../session/results.ts";
 import type { Session } from "../session/session.ts";
 import type { Details } from "../views/results.ts";
+import { untilUserTypes } from "../workarounds/polling.ts";
 import type { JobParameters } from "./parameters.ts";
+import { refuseWritersInPlanMode } from "./writers.ts";
 
 const LISTED = 30;
 
@@ -16,36 +20,36 @@ export async function actOnJob(
   signal: AbortSignal | undefined,
   onUpdate: AgentToolUpdateCallback<Details> | undefined,
 ): Promise<JobsResult> {
-  const { runtime } = session;
+  const { runtime, deliveries } = session;
   const id = written?.trim();
-  if (action === "list") return textResult(listJobs(session, ctx.cwd));
+  if (action === "list") return textResult(listJobs(runtime.jobs, session.id, ctx.cwd));
   if (action === "wait") return wait(session, ctx, id, signal, onUpdate);
   if (!id || (action === "message" && !message)) {
     const example = JSON.stringify({ action, id: "job_…", message: action === "message" ? "…" : undefined });
     throw new Refusal("invalid", `"${action}" needs ${id ? "a message" : "an id"}. A valid call is ${example}.`);
   }
   if (action === "message" && message) {
-    session.mark();
+    const { record, life } = runtime.controlled(id);
+    // An answer only lets a job finish the work that it has, while any other message can give it more.
+    if (life.phase !== "asking") refuseWritersInPlanMode(session.pi, [record.spec]);
+    session.recordThatItHasJobs();
     const { effect } = await runtime.message(id, message, session.caller(ctx, { signal }));
     return textResult(`${effect} Its result arrives by itself, or use action "wait".`);
   }
   const job = runtime.controlled(id);
   const lead = job.isOver ? `${id} had already ended.` : undefined;
   void runtime.stop(id);
-  await session.collect([job], "all");
-  return { ...(await jobsResult(session, [job], { lead })), isError: false };
+  await deliveries.collect([job], "all");
+  return { ...(await jobsResult(deliveries, [job], { lead })), isError: false };
 }
 
-export function listJobs({ runtime, id }: Session, cwd: string): string {
-  const records = runtime.jobs.recordsFor(id, cwd);
-  const lines = records.slice(0, LISTED).map((record) => {
-    const where = runtime.jobs.isElsewhere(record)
-      ? " · in another window"
-      : record.owner.session === id
-        ? ""
-        : " · from another conversation";
-    return listLine(record) + where;
-  });
+export function listJobs(jobs: Jobs, sessionId: string, cwd: string): string {
+  const whereItIs = (record: JobRecord): string => {
+    if (jobs.isElsewhere(record)) return " · in another window";
+    return record.owner.session === sessionId ? "" : " · from another conversation";
+  };
+  const records = jobs.recordsFor(sessionId, cwd);
+  const lines = records.slice(0, LISTED).map((record) => listLine(record) + whereItIs(record));
   if (records.length > LISTED) lines.push(`… and ${records.length - LISTED} older.`);
   return lines.join("\n") || "There are no jobs in this folder.";
 }
@@ -57,28 +61,27 @@ async function wait(
   signal: AbortSignal | undefined,
   onUpdate: AgentToolUpdateCallback<Details> | undefined,
 ): Promise<JobsResult> {
-  const { runtime } = session;
+  const { runtime, deliveries } = session;
   const { settings } = await loadSettings(session.caller(ctx, { mayAsk: false }));
   const jobs = id ? [runtime.controlled(id)] : runtime.jobs.unread(session.id);
   if (jobs.length === 0)
     return textResult(
       'No job of this conversation is running or unread. Use action "list" to find one, and give its id to read it again.',
     );
-  const interrupt = new AbortController();
-  const deadline = Date.now() + settings.waitSeconds * 1000;
-  const watch = setInterval(() => {
-    if (Date.now() >= deadline || session.ended.aborted || ctx.hasPendingMessages()) interrupt.abort();
-  }, REDRAW_MS);
-  const interrupted = AbortSignal.any([interrupt.signal, ...(signal ? [signal] : [])]);
-  const told = await whileDrawing(
-    session,
+  const waitIsOver = new AbortController();
+  const endWait = (): void => waitIsOver.abort();
+  const timer = setTimeout(endWait, settings.waitSeconds * 1000);
+  const interrupt = AbortSignal.any([waitIsOver.signal, session.ended, ...(signal ? [signal] : [])]);
+  void untilUserTypes(ctx, interrupt).then(endWait);
+  const delivered = await session.foreground.show(
     jobs,
     (views) => onUpdate?.({ content: [], details: { jobs: views } }),
-    () => session.collect(jobs, "any", interrupted),
+    deliveries.collect(jobs, "any", interrupt),
   );
-  clearInterval(watch);
-  const shown = jobs.filter((job) => id || told.includes(job) || !job.isOver);
+  clearTimeout(timer);
+  endWait();
+  const shown = jobs.filter((job) => id || delivered.includes(job) || !job.isOver);
   if (shown.length === 0) return textResult("Those jobs have ended, and another call has their results.");
   const isEarly = shown.every((job) => !job.isOver && job.life.phase !== "asking");
-  return jobsResult(session, shown, { lead: isEarly ? "The wait is over, but nothing was stopped." : undefined });
+  return jobsResult(deliveries, shown, { lead: isEarly ? "The wait is over, but nothing was stopped." : undefined });
 }

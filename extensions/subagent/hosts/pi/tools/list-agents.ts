@@ -1,19 +1,13 @@
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { loadCatalog } from "../../../agents/catalog.ts";
 import { describeCatalog } from "../../../agents/listing.ts";
 import { paragraphs } from "../../../common/text.ts";
+import type { Caller } from "../../../plans/caller.ts";
 import { loadSettings } from "../../../plans/project.ts";
 import { type JobsResult, textResult } from "../session/results.ts";
-import type { Session } from "../session/session.ts";
 import type { ListParameters } from "./parameters.ts";
 
-export async function listAgents(
-  session: Session,
-  ctx: ExtensionContext,
-  { agentScope, query }: ListParameters,
-): Promise<JobsResult> {
-  const caller = session.caller(ctx, { signal: ctx.signal });
+export async function listAgents(caller: Caller, { agentScope, query }: ListParameters): Promise<JobsResult> {
   const { settings, notes } = await loadSettings(caller);
   const catalog = loadCatalog(caller, agentScope ?? settings.agentScope, settings);
-  return textResult(paragraphs(describeCatalog(catalog, settings, ctx.cwd, query), ...notes));
+  return textResult(paragraphs(describeCatalog(catalog, settings, caller.cwd, query), ...notes));
 }

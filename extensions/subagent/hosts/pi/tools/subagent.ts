@@ -1,33 +1,16 @@
+import { addAbortListener } from "node:events";
 import type { AgentToolUpdateCallback, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { TObject } from "@sinclair/typebox";
 import { Refusal } from "../../../common/errors.ts";
 import { LIMITS } from "../../../common/limits.ts";
-import { oneLine } from "../../../common/text.ts";
 import type { Plan, Step } from "../../../plans/plan.ts";
-import { awaitRun } from "../session/foreground.ts";
+import type { Run } from "../../../workflows/run.ts";
+import { CANCELLED } from "../session/foreground.ts";
 import { type JobsResult, jobsResult } from "../session/results.ts";
 import type { Session } from "../session/session.ts";
 import type { Details } from "../views/results.ts";
-import { Item, SubagentParameters } from "./parameters.ts";
-
-const VALID_CALLS =
-  'A valid call is {"agent":"scout","task":"…"}, or {"tasks":[{"agent":"scout","task":"…"}]}, or {"chain":[{"agent":"scout","task":"…"},{"agent":"planner","task":"… {previous}"}]}.';
-
-/** pi passes unknown parameters through, and one that was ignored could be the limit that the caller relies on. */
-function refuseUnknown(parameters: SubagentParameters): void {
-  const { tasks = [], chain = [] } = parameters;
-  const unknownIn = (value: object, { properties }: TObject): string[] =>
-    Object.keys(value).filter((name) => !Object.hasOwn(properties, name));
-  const [name] = [
-    ...unknownIn(parameters, SubagentParameters),
-    ...[...tasks, ...chain].flatMap((item) => unknownIn(item, Item)),
-  ];
-  if (!name) return;
-  const problem = Object.hasOwn(SubagentParameters.properties, name)
-    ? `${name} goes on the call, not on an item. Move it.`
-    : `There is no parameter ${oneLine(name, 60)}. Leave it out.`;
-  throw new Refusal("invalid", problem);
-}
+import { SUBAGENT } from "./arguments.ts";
+import type { SubagentParameters } from "./parameters.ts";
+import { refuseWritersInPlanMode } from "./writers.ts";
 
 function planOf({
   agent,
@@ -46,7 +29,7 @@ function planOf({
   if (!items || given.length > (tasks || chain ? 1 : 2)) {
     throw new Refusal(
       "invalid",
-      `Give exactly one of agent + task, tasks or chain; this call has ${given.join(" and ") || "none"}. ${VALID_CALLS}`,
+      `Give exactly one of agent + task, tasks or chain; this call has ${given.join(" and ") || "none"}. ${SUBAGENT.example}`,
     );
   }
   if (items.length > LIMITS.itemsPerCall) {
@@ -78,14 +61,38 @@ export async function delegate(
   signal: AbortSignal | undefined,
   onUpdate: AgentToolUpdateCallback<Details> | undefined,
 ): Promise<JobsResult> {
-  refuseUnknown(parameters);
+  const { deliveries } = session;
   const caller = session.caller(ctx, { signal });
   const plan = await session.runtime.prepare(planOf(parameters), caller);
   signal?.throwIfAborted();
+  const steps = plan.phases.flatMap((phase) => phase.steps);
+  const specs = steps.map(({ spec }) => spec);
+  refuseWritersInPlanMode(session.pi, specs);
   const run = session.start(plan, caller);
-  if (parameters.background ?? plan.phases.every(({ steps }) => steps.every(({ agent }) => agent?.background))) {
-    return jobsResult(session, run.jobs, { lead: "Started in the background." });
-  }
-  await awaitRun(session, run, signal, (jobs) => onUpdate?.({ content: [], details: { jobs } }));
-  return jobsResult(session, run.jobs, { chained: plan.chained });
+  const inBackground = parameters.background ?? steps.every(({ agent }) => agent?.background);
+  if (inBackground) return jobsResult(deliveries, run.jobs, { lead: "Started in the background." });
+  await awaitRun(session, run, signal, onUpdate);
+  return jobsResult(deliveries, run.jobs, { chained: plan.chained });
+}
+
+/**
+ * Waits until the run ends or a job asks a question. Esc stops the run and keeps the answers already made. Leaving the
+ * conversation ends only the wait, and the run goes on in the background.
+ */
+async function awaitRun(
+  { foreground, deliveries, switching }: Pick<Session, "foreground" | "deliveries" | "switching">,
+  run: Run,
+  signal: AbortSignal | undefined,
+  onUpdate: AgentToolUpdateCallback<Details> | undefined,
+): Promise<void> {
+  const leaving = new AbortController();
+  const cancel = (): void => void run.stop(CANCELLED);
+  const leave = (): void => {
+    switching.ifSessionStays(cancel);
+    leaving.abort();
+  };
+  const listener = signal && addAbortListener(signal, () => (switching.isExpected ? leave() : cancel()));
+  const collected = deliveries.collect(run.jobs, "all", leaving.signal);
+  await foreground.show(run.jobs, (jobs) => onUpdate?.({ content: [], details: { jobs } }), collected);
+  listener?.[Symbol.dispose]();
 }

@@ -1,6 +1,7 @@
 import { getMarkdownTheme, type Theme } from "@earendil-works/pi-coding-agent";
 import { Markdown, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { oneLine, printable } from "../../../common/text.ts";
+import type { Remark } from "../../../jobs/remarks.ts";
 
 /** A job as it is drawn. pi stores these with a session, so a later release must still draw them. */
 export interface JobView {
@@ -15,6 +16,8 @@ export interface JobView {
   tokens: number;
   cost: number;
   remarks: string[];
+  /** The kind of each remark. Views that the first release stored have none. */
+  remarkKinds?: Remark["kind"][];
   callCount: number;
   calls: string[];
   text: string;
@@ -22,18 +25,39 @@ export interface JobView {
 
 type Colour = Parameters<Theme["fg"]>[0];
 
-const MARKS: Record<string, [string, Colour]> = {
+const SYMBOLS: Record<string, [string, Colour]> = {
   queued: ["○", "dim"],
   running: ["●", "accent"],
   asking: ["?", "warning"],
   stopping: ["■", "warning"],
   stopped: ["■", "warning"],
   success: ["✓", "success"],
+  expired: ["○", "dim"],
 };
+const REMARK_COLOURS: Partial<Record<Remark["kind"], Colour>> = { cause: "error", question: "warning" };
 const QUIET_MS = 30_000;
 const COLLAPSED_JOBS = 8;
 const EXPANDED_LINES = 600;
 const PREVIEW_LENGTH = 2000;
+
+export function isUnfinished({ status }: JobView): boolean {
+  return ["queued", "running", "asking", "stopping"].includes(status);
+}
+
+export function hasFailed(view: JobView): boolean {
+  return !isUnfinished(view) && view.status !== "success";
+}
+
+export function remarksOf(view: JobView): Remark[] {
+  const kinds = view.remarkKinds ?? kindsFromStatus(view);
+  return view.remarks.map((text, index) => ({ text, kind: kinds[index] ?? "note" }));
+}
+
+/** A failure's cause or an open question always comes first among the remarks. */
+function kindsFromStatus(view: JobView): Remark["kind"][] {
+  if (hasFailed(view)) return ["cause", "next"];
+  return view.status === "asking" ? ["question"] : [];
+}
 
 export function duration(ms: number): string {
   const seconds = Math.floor(ms / 1000);
@@ -56,9 +80,9 @@ export function capped(lines: string[], height: number, theme: Theme): string[] 
 }
 
 export function titleOf(view: JobView, theme: Theme): string {
-  const [mark, colour] = MARKS[view.status] ?? ["✗", "error"];
+  const [symbol, colour] = SYMBOLS[view.status] ?? ["✗", "error"];
   const state = view.status === "success" || view.status === "running" ? "" : ` ${theme.fg(colour, view.status)}`;
-  return `${theme.fg(colour, mark)} ${theme.bold(oneLine(view.label, 60))}${state}`;
+  return `${theme.fg(colour, symbol)} ${theme.bold(oneLine(view.label, 60))}${state}`;
 }
 
 export function figuresOf({ elapsedMs, quietMs = 0, tokens, cost }: JobView): string {
@@ -82,17 +106,25 @@ export function headLines(view: JobView, width: number, theme: Theme): string[] 
     : [title, theme.fg("dim", `  ${figures}`)];
 }
 
-function remarkLines({ remarks }: JobView, width: number, theme: Theme): string[] {
-  const colourOf = (remark: string): Colour =>
-    remark.startsWith("Cause") ? "error" : remark.startsWith("It asks") ? "warning" : "dim";
-  return remarks.flatMap((remark) => wrap(remark, width).map((line) => theme.fg(colourOf(remark), line)));
+function remarkLines(view: JobView, width: number, theme: Theme): string[] {
+  return remarksOf(view).flatMap(({ kind, text }) =>
+    wrap(text, width).map((line) => theme.fg(REMARK_COLOURS[kind] ?? "dim", line)),
+  );
 }
 
-function briefBody(view: JobView, width: number, theme: Theme, height: number): string[] {
-  if (view.status === "queued" || view.status === "running") {
-    const lastSaid = view.text.trimEnd().split("\n").at(-1);
-    return [theme.fg("muted", view.activity ? `→ ${oneLine(view.activity)}` : oneLine(lastSaid || view.task))];
-  }
+/** Jobs that stand together each show their task, which may be all that tells them apart. */
+function briefBody(view: JobView, width: number, theme: Theme, isAlone: boolean): string[] {
+  const isWorking = view.status === "queued" || view.status === "running";
+  const lines = isWorking ? activityLines(view, theme) : outcomeLines(view, width, theme, isAlone ? 5 : 2);
+  return isAlone && lines.length > 0 ? lines : [theme.fg("dim", oneLine(view.task)), ...lines];
+}
+
+function activityLines({ activity, text }: JobView, theme: Theme): string[] {
+  const doing = activity ? `→ ${activity}` : text.trimEnd().split("\n").at(-1);
+  return doing ? [theme.fg("muted", oneLine(doing))] : [];
+}
+
+function outcomeLines(view: JobView, width: number, theme: Theme, height: number): string[] {
   const opening = view.status === "success" ? view.text.slice(0, PREVIEW_LENGTH) : "";
   const answer = markdownLines(opening, width).filter((line) => printable(line).trim());
   const isCut = answer.length > height + 1 || (opening && opening !== view.text);
@@ -140,7 +172,7 @@ export function jobLines(views: JobView[], width: number, theme: Theme, expandHi
   const shown = new Set(views.toSorted((a, b) => interest(b) - interest(a)).slice(0, COLLAPSED_JOBS));
   const lines = views
     .filter((view) => shown.has(view))
-    .flatMap((view) => block(view, briefBody(view, inner, theme, views.length > 1 ? 2 : 5)));
+    .flatMap((view) => block(view, briefBody(view, inner, theme, views.length === 1)));
   const more = views.length > shown.size ? theme.fg("dim", `… ${views.length - shown.size} more · `) : "";
   return fit([...lines, ...(more || expandHint ? [more + expandHint] : [])], width);
 }

@@ -1,11 +1,14 @@
 import type { AgentToolResult, MessageRenderer, Theme, ToolRenderResultOptions } from "@earendil-works/pi-coding-agent";
 import { Box, type Component } from "@earendil-works/pi-tui";
 import { oneLine } from "../../../common/text.ts";
-import { capped, fit, type JobView, jobLines, wrap } from "./job-lines.ts";
+import { capped, fit, hasFailed, isUnfinished, type JobView, jobLines, wrap } from "./job-lines.ts";
 
 export interface Details {
   jobs?: JobView[];
 }
+
+/** Gives the final state of a job whose view was stored before it ended, once that is known. */
+export type FinalView = (stored: JobView) => JobView | undefined;
 
 interface Hints {
   keyHint(keybinding: "app.tools.expand", description: string): string;
@@ -36,30 +39,78 @@ export function callLine(theme: Theme, tool: string, subject: unknown, detail: u
   return drawn((width) => fit([parts.filter(Boolean).join(" ")], width));
 }
 
-function body(details: Details | undefined, text: string, expanded: boolean, theme: Theme, hints: Hints): Component {
-  const hint = expanded ? undefined : hints.keyHint("app.tools.expand", "to expand");
+/** pi draws a call as the model wrote it, so this also knows Claude Code's names and lists that are strings. */
+export function subagentCallLine(theme: Theme, written: Record<string, unknown>): Component {
+  const { tasks, chain, agent = written.subagent_type, task = written.prompt } = written;
+  const detail = (written.background ?? written.run_in_background) ? "in the background" : task;
+  if (Array.isArray(chain) && chain.length > 0) return callLine(theme, "subagent", `chain of ${chain.length}`, detail);
+  if (Array.isArray(tasks) && tasks.length > 0)
+    return callLine(theme, "subagent", `${tasks.length} in parallel`, detail);
+  return callLine(theme, "subagent", agent, detail);
+}
+
+/** There is no hint when the view is expanded. */
+function expandHint(expanded: boolean, hints: Hints): string | undefined {
+  return expanded ? undefined : hints.keyHint("app.tools.expand", "to expand");
+}
+
+function textBody(text: string, theme: Theme, hint: string | undefined): Component {
   return drawn((width) => {
-    if (details?.jobs) return jobLines(details.jobs, width, theme, hint);
     const lines = wrap(text, width).map((line) => theme.fg("toolOutput", line));
-    const shown = capped(lines, expanded ? 600 : 10, theme);
+    const shown = capped(lines, hint === undefined ? 600 : 10, theme);
     return fit(hint && shown !== lines ? [...shown, hint] : shown, width);
   });
 }
 
+function jobsBody(views: JobView[], theme: Theme, hint: string | undefined): Component {
+  return drawn((width) => jobLines(views, width, theme, hint));
+}
+
+/**
+ * Draws the jobs of a call that has returned. One that was still going shows no clock, since pi redraws the whole screen
+ * when a line that has scrolled away changes. Its lines change once, to its final state.
+ */
+function returnedJobsBody(stored: JobView[], theme: Theme, hint: string | undefined, finalView: FinalView): Component {
+  const views = stored.map((view) => (isUnfinished(view) ? withoutLiveState(view) : view));
+  const unfinished = new Set(views.filter(isUnfinished));
+  const body = jobsBody(views, theme, hint);
+  return {
+    render(width) {
+      for (const view of unfinished) {
+        const final = finalView(view);
+        if (!final) continue;
+        views[views.indexOf(view)] = final;
+        unfinished.delete(view);
+        body.invalidate();
+      }
+      return body.render(width);
+    },
+    invalidate: () => body.invalidate(),
+  };
+}
+
+function withoutLiveState(view: JobView): JobView {
+  return { ...view, text: "", activity: undefined, elapsedMs: undefined, quietMs: undefined };
+}
+
 export function renderToolResult(
-  result: AgentToolResult<Details>,
-  { expanded }: ToolRenderResultOptions,
+  { content, details }: AgentToolResult<Details>,
+  { expanded, isPartial }: ToolRenderResultOptions,
   theme: Theme,
   hints: Hints,
+  finalView: FinalView,
 ): Component {
-  const text = result.content.map((block) => (block.type === "text" ? block.text : "")).join("\n");
-  return body(result.details, text, expanded, theme, hints);
+  const hint = expandHint(expanded, hints);
+  if (details?.jobs && isPartial) return jobsBody(details.jobs, theme, hint);
+  if (details?.jobs) return returnedJobsBody(details.jobs, theme, hint, finalView);
+  return textBody(content.map((block) => (block.type === "text" ? block.text : "")).join("\n"), theme, hint);
 }
 
 export const renderJobsMessage: MessageRenderer<Details> = ({ details, content }, options, theme) => {
-  const failed = details?.jobs?.every(({ remarks }) => remarks[0]?.startsWith("Cause"));
-  const box = new Box(options.outputPad, 1, (line) => theme.bg(failed ? "toolErrorBg" : "toolSuccessBg", line));
+  const hint = expandHint(options.expanded, options);
+  const background = details?.jobs?.every(hasFailed) ? "toolErrorBg" : "toolSuccessBg";
+  const box = new Box(options.outputPad, 1, (line) => theme.bg(background, line));
   box.addChild(callLine(theme, "subagent", undefined, undefined));
-  box.addChild(body(details, String(content), options.expanded, theme, options));
+  box.addChild(details?.jobs ? jobsBody(details.jobs, theme, hint) : textBody(String(content), theme, hint));
   return box;
 };

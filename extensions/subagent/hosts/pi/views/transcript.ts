@@ -2,8 +2,9 @@ import type { Theme } from "@earendil-works/pi-coding-agent";
 import { type Component, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import type { Job } from "../../../jobs/job.ts";
 import type { TranscriptEntry } from "../../../jobs/record.ts";
-import { REDRAW_MS, viewOf } from "../session/results.ts";
-import { fit, headLines, wrap } from "./job-lines.ts";
+import type { Remark } from "../../../jobs/remarks.ts";
+import { fit, headLines, remarksOf, wrap } from "./job-lines.ts";
+import { REDRAW_MS, viewOf } from "./view-of.ts";
 
 export type TranscriptAction = "close" | "message" | "stop";
 
@@ -15,6 +16,9 @@ const STYLES: Record<TranscriptEntry["kind"], [string, Parameters<Theme["fg"]>[0
   tool: ["→ ", "muted"],
   said: ["", "text"],
 };
+
+/** Remarks of these kinds repeat an entry of the transcript. */
+const SHOWN_AS_ENTRIES: Remark["kind"][] = ["question", "progress", "user"];
 
 /** A job's transcript, which follows its end until the user scrolls back. */
 export class TranscriptView implements Component {
@@ -52,9 +56,9 @@ export class TranscriptView implements Component {
     const lines = [
       ...entries.flat(),
       ...(job.isOver || !view.text ? [] : style({ kind: "said", text: view.text })),
-      ...view.remarks
-        .filter((remark) => !/^(It asks|Progress)/.test(remark))
-        .flatMap((remark) => wrap(remark, width).map((line) => theme.fg("dim", line))),
+      ...remarksOf(view)
+        .filter(({ kind }) => !SHOWN_AS_ENTRIES.includes(kind))
+        .flatMap(({ text }) => wrap(text, width).map((line) => theme.fg("dim", line))),
     ];
     this.lastTop = Math.max(0, lines.length - height);
     const top = Math.min(this.top ?? this.lastTop, this.lastTop);

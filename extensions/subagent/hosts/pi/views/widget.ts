@@ -1,54 +1,46 @@
 import type { ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
 import { oneLine } from "../../../common/text.ts";
-import type { Run } from "../../../workflows/run.ts";
-import { viewOf } from "../session/results.ts";
-import type { Session } from "../session/session.ts";
+import type { Job } from "../../../jobs/job.ts";
+import type { Jobs } from "../../../jobs/jobs.ts";
+import type { Workflow, Workflows } from "../../../service/workflows.ts";
 import { duration, figuresOf, fit, titleOf } from "./job-lines.ts";
 import { drawn } from "./results.ts";
+import { viewOf } from "./view-of.ts";
 
 const KEY = "deputy-jobs";
 const ROWS = 4;
 const TICK_MS = 500;
+/** Changes that come within this time are drawn together. */
+const MERGE_MS = 50;
+/** A task is cut to this length when the row also says what the job is doing. */
+const TASK_LENGTH = 50;
+/** An RPC client does not say how wide it is. */
+const RPC_WIDTH = 100;
 
 /** Shows running jobs and workflows above the editor. Returns the function that takes it down. */
-export function showWidget(session: Session, ctx: ExtensionContext): () => void {
+export function showWidget(
+  ctx: ExtensionContext,
+  jobs: Jobs,
+  workflows: Workflows,
+  isInForeground: (job: Job) => boolean,
+): () => void {
   if (!ctx.hasUI) return () => {};
   const { ui, mode } = ctx;
   let timer: NodeJS.Timeout | undefined;
   let shown = "";
-  const tick = (): void => {
-    const rows = rowsOf(session, ui.theme);
-    const lines =
-      rows.length === 0
-        ? []
-        : [
-            ...rows.slice(0, ROWS),
-            ui.theme.fg(
-              "dim",
-              `${rows.length > ROWS ? `+${rows.length - ROWS} more · ` : ""}/jobs to watch, steer or stop`,
-            ),
-          ];
-    if (lines.join("\n") !== shown)
-      setLines(
-        ctx,
-        KEY,
-        lines.length > 0
-          ? (width) =>
-              fit(
-                lines.map((line) => ` ${line}`),
-                width,
-              )
-          : undefined,
-      );
+  const redraw = (): void => {
+    const unfinished = jobs.current.filter((job) => !job.isOver);
+    const inBackground = unfinished.filter((job) => !job.record.workflow && !isInForeground(job));
+    const lines = widgetLines(workflows.running, inBackground, ui.theme);
+    if (lines.join("\n") !== shown) setLines(ctx, KEY, lines.length > 0 ? (width) => fit(lines, width) : undefined);
     shown = lines.join("\n");
-    const isBusy = session.runtime.jobs.current.some((job) => !job.isOver);
-    timer = isBusy ? setTimeout(tick, mode === "tui" ? TICK_MS : TICK_MS * 2).unref() : undefined;
+    timer = unfinished.length > 0 ? setTimeout(redraw, mode === "tui" ? TICK_MS : TICK_MS * 2).unref() : undefined;
   };
-  const wake = (): void => {
-    timer ??= setTimeout(tick, 50).unref();
+  const redrawSoon = (): void => {
+    timer ??= setTimeout(redraw, MERGE_MS).unref();
   };
-  const unsubscribe = session.runtime.jobs.subscribe(wake);
-  wake();
+  const unsubscribe = jobs.subscribe(redrawSoon);
+  redrawSoon();
   return () => {
     unsubscribe();
     clearTimeout(timer);
@@ -56,40 +48,43 @@ export function showWidget(session: Session, ctx: ExtensionContext): () => void 
   };
 }
 
-/** An RPC client takes only plain lines, and tells no width. */
+/** The terminal gets a component, and an RPC client gets plain lines. */
 export function setLines(
   { ui, mode }: ExtensionContext,
   key: string,
   draw: ((width: number) => string[]) | undefined,
 ): void {
-  if (mode === "tui" && draw) ui.setWidget(key, () => drawn(draw));
-  else
-    ui.setWidget(
-      key,
-      draw?.(100).map((line) => oneLine(line)),
-    );
+  if (mode === "tui" && draw) {
+    ui.setWidget(key, () => drawn(draw));
+    return;
+  }
+  const plainLines = draw?.(RPC_WIDTH).map((line) => oneLine(line));
+  ui.setWidget(key, plainLines);
 }
 
-function rowsOf({ runtime, workflows, onScreen }: Session, theme: Theme): string[] {
-  const jobs = runtime.jobs.current.filter((job) => !job.isOver && !job.record.workflow && !onScreen.has(job));
-  const jobRows = jobs
-    .toSorted((a, b) => Number(a.life.phase === "queued") - Number(b.life.phase === "queued"))
-    .map((job) => {
-      const view = viewOf(job, "");
-      const doing = job.life.phase === "asking" ? job.life.question : (view.activity ?? view.task);
-      return (
-        titleOf(view, theme) +
-        theme.fg("dim", ["", figuresOf(view), oneLine(doing)].filter((part, index) => index === 0 || part).join(" · "))
-      );
-    });
-  return [...workflows.running.map(({ name, run }) => workflowRow(name, run, theme)), ...jobRows];
+function widgetLines(workflows: Workflow[], jobs: Job[], theme: Theme): string[] {
+  const queuedLast = jobs.toSorted((a, b) => Number(a.life.phase === "queued") - Number(b.life.phase === "queued"));
+  const rows = [
+    ...workflows.map((workflow) => workflowRow(workflow, theme)),
+    ...queuedLast.map((job) => jobRow(job, theme)),
+  ];
+  if (rows.length === 0) return [];
+  const more = rows.length > ROWS ? `+${rows.length - ROWS} more · ` : "";
+  const hint = theme.fg("dim", `${more}/jobs to watch, steer or stop`);
+  return [...rows.slice(0, ROWS), hint].map((line) => ` ${line}`);
 }
 
-function workflowRow(name: string, { phases, startedAt }: Run, theme: Theme): string {
-  const index = Math.max(
-    0,
-    phases.findIndex(({ status }) => status === "running"),
-  );
+function jobRow(job: Job, theme: Theme): string {
+  const view = viewOf(job, "");
+  const doing = job.life.phase === "asking" ? job.life.question : view.activity;
+  const subject = doing ? [oneLine(view.task, TASK_LENGTH), oneLine(doing)] : [oneLine(view.task)];
+  const details = [figuresOf(view), ...subject].filter(Boolean).join(" · ");
+  return titleOf(view, theme) + theme.fg("dim", ` · ${details}`);
+}
+
+function workflowRow({ name, run: { phases, startedAt } }: Workflow, theme: Theme): string {
+  const running = phases.findIndex(({ status }) => status === "running");
+  const index = Math.max(0, running);
   const { label = "", jobs = [] } = phases[index] ?? {};
   const done = jobs.length > 1 ? ` ${jobs.filter((job) => job.isOver).length}/${jobs.length}` : "";
   const progress = ` · ${duration(Date.now() - startedAt)} · phase ${index + 1}/${phases.length} ${oneLine(label)}${done}`;

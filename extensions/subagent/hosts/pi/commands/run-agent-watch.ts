@@ -1,0 +1,63 @@
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { oneLine, paragraphs } from "../../../common/text.ts";
+import type { Job } from "../../../jobs/job.ts";
+import { failureOf } from "../../../jobs/lifecycle.ts";
+import { remarkTexts } from "../../../jobs/remarks.ts";
+import { savedReport } from "../../../jobs/report.ts";
+import type { Run } from "../../../workflows/run.ts";
+import type { Dialogs } from "../session/dialogs.ts";
+import { CANCELLED } from "../session/foreground.ts";
+import { jobsMessage } from "../session/results.ts";
+import type { Session } from "../session/session.ts";
+import { type JobView, jobLines } from "../views/job-lines.ts";
+import { setLines } from "../views/widget.ts";
+import { onEscape } from "../workarounds/escape.ts";
+import { printToStdout } from "../workarounds/stdout.ts";
+
+const NO_ANSWER = "The user gave no answer. Use your best judgment, and say what you assumed.";
+
+/** Shows the job that the user started until it ends, and then puts its result into the conversation. */
+export async function watchToTheEnd(
+  { pi, foreground, deliveries, dialogs, ended }: Session,
+  ctx: ExtensionContext,
+  run: Run,
+  job: Job,
+): Promise<void> {
+  const { mode, ui, hasUI } = ctx;
+  const stopListening = mode === "tui" ? onEscape(ctx, () => void run.stop(CANCELLED)) : undefined;
+  const hint = mode === "tui" ? "esc to cancel" : `/jobs stop ${job.id} to cancel`;
+  const draw = (views: JobView[]): void => {
+    const lines = (width: number): string[] => jobLines(views, width - 1, ui.theme, ui.theme.fg("dim", hint));
+    if (hasUI) setLines(ctx, job.id, (width) => lines(width).map((line) => ` ${line}`));
+  };
+  while (!ended.aborted) {
+    await foreground.show([job], draw, deliveries.collect([job], "all"));
+    if (job.isOver) break;
+    await putQuestionToUser(dialogs, job);
+  }
+  // The job goes on, and its own conversation gets the result when it is next open.
+  if (ended.aborted) return;
+  deliveries.markDelivered([job]);
+  stopListening?.();
+  ui.setWidget(job.id, undefined);
+  const lead = `The user ran the subagent ${job.record.spec.agent} with the task: ${job.record.task}`;
+  const message = await savedReport([job], ({ text, answers }) => jobsMessage(paragraphs(lead, text), [job], answers));
+  pi.sendMessage(message, { triggerTurn: false });
+  if (!hasUI && failureOf(job.life)) process.exitCode = 1;
+  if (mode === "print") await printResult(job);
+}
+
+/** The person who ran the agent is its parent. The job stays claimed meanwhile, so that no notice takes its result. */
+async function putQuestionToUser(dialogs: Dialogs, job: Job): Promise<void> {
+  const { life } = job;
+  if (life.phase !== "asking") return;
+  const release = job.waiters.take();
+  const answer = await dialogs.relay(job.record.spec.label, { method: "input", title: life.question }, job.signal);
+  if (job.life === life) job.message(String(answer || NO_ANSWER));
+  release();
+}
+
+async function printResult(job: Job): Promise<void> {
+  for (const remark of remarkTexts(job)) console.error(oneLine(remark, 2000));
+  await printToStdout(job.log.text);
+}

@@ -1,0 +1,18 @@
+import type { PiPool } from "../../../backends/pi/pool.ts";
+import type { Runtime } from "../../../service/runtime.ts";
+import type { Workflows } from "../../../service/workflows.ts";
+
+/** What outlives `/new`, `/fork` and `/reload`. It never holds a `pi` or `ctx` past the end of its session. */
+export interface ProcessState {
+  pool?: PiPool;
+  runtime?: Runtime;
+  workflows?: Workflows;
+  /** The open sessions by id. Only `session.ts` puts them in and takes them out. */
+  sessions: Map<string, unknown>;
+}
+
+// The state is kept on `globalThis`, because `/reload` discards module state.
+const holder = globalThis as Record<symbol, ProcessState | undefined>;
+const KEY = Symbol.for("pi-deputy.process.1");
+holder[KEY] ??= { sessions: new Map() };
+export const processState: ProcessState = holder[KEY];

@@ -1,0 +1,16 @@
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { changesNoFiles } from "../../../common/access.ts";
+import { Refusal } from "../../../common/errors.ts";
+import type { JobSpec } from "../../../jobs/record.ts";
+import { piArguments } from "../session/parent.ts";
+import { extensionTookEditingTools } from "../workarounds/editing-tools.ts";
+
+/** A model that an extension keeps from writing, as a plan mode does, may not have an agent write for it. */
+export function refuseWritersInPlanMode(pi: ExtensionAPI, specs: JobSpec[]): void {
+  const writers = new Set(specs.filter(({ brief }) => !changesNoFiles(brief.access)).map(({ agent }) => agent));
+  if (writers.size === 0 || !extensionTookEditingTools(pi, piArguments)) return;
+  throw new Refusal(
+    "invalid",
+    `An extension has turned off your edit and write tools, as a plan mode does, and ${[...writers].join(", ")} can change files. Nothing was started or sent. Use a read-only agent such as scout or planner, or ask the user to leave that mode.`,
+  );
+}

@@ -1,0 +1,53 @@
+import { tokensOf } from "../../../backends/usage.ts";
+import { isRefusal } from "../../../common/errors.ts";
+import { clip, oneLine } from "../../../common/text.ts";
+import type { Job } from "../../../jobs/job.ts";
+import type { Jobs } from "../../../jobs/jobs.ts";
+import { statusOf } from "../../../jobs/lifecycle.ts";
+import { modelOf } from "../../../jobs/record.ts";
+import { remarksOn } from "../../../jobs/remarks.ts";
+import type { JobView } from "./job-lines.ts";
+
+/** Views are redrawn by the clock, so that a child's speed never sets the parent's. */
+export const REDRAW_MS = 250;
+const SHOWN_CALLS = 20;
+const LIVE_TEXT = 2000;
+
+export function viewOf(job: Job, text?: string): JobView {
+  const { record, log } = job;
+  const calls = log.entries.filter(({ kind }) => kind === "tool").map((entry) => entry.text);
+  const remarks = remarksOn(job);
+  return {
+    id: job.id,
+    label: record.spec.label,
+    status: statusOf(record.life),
+    model: modelOf(record),
+    task: oneLine(record.task, 300),
+    activity: job.isOver ? undefined : (job.currentTool ?? record.progress.at(-1)),
+    elapsedMs: record.startedAt && (record.endedAt ?? Date.now()) - record.startedAt,
+    quietMs: record.life.phase === "running" ? Date.now() - job.lastHeardAt : undefined,
+    tokens: tokensOf(record.usage),
+    cost: record.usage.cost,
+    remarks: remarks.map((remark) => clip(remark.text, 2000)),
+    remarkKinds: remarks.map(({ kind }) => kind),
+    callCount: calls.length,
+    calls: calls.slice(-SHOWN_CALLS),
+    text: text ?? (job.isOver ? clip(log.text, LIVE_TEXT) : job.redact(log.streaming.slice(-LIVE_TEXT))),
+  };
+}
+
+/**
+ * Brings a view that was stored before its job ended up to date, or returns undefined while the job runs here. The
+ * answer is left out, because it is drawn where it was delivered.
+ */
+export function finalViewOf(stored: JobView, jobs: Jobs): JobView | undefined {
+  try {
+    const job = jobs.find(stored.id);
+    if (!job.isOver) return jobs.isElsewhere(job.record) ? stored : undefined;
+    const { status, model, elapsedMs, tokens, cost, calls, callCount } = viewOf(job);
+    return { ...stored, status, model, elapsedMs, tokens, cost, calls, callCount };
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    return { ...stored, status: "expired" };
+  }
+}
