@@ -1,5 +1,5 @@
 import { call } from "./model.ts";
-import { until } from "./world.ts";
+import { until } from "./until.ts";
 
 /** Drives a real pi in RPC mode, as an editor would. */
 export class PiClient {

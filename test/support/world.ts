@@ -16,19 +16,14 @@ import { setTimeout as delay } from "node:timers/promises";
 import { execa, execaSync } from "execa";
 import { startModel } from "./model.ts";
 import { PiClient } from "./pi-client.ts";
+import { until } from "./until.ts";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
 export const PI = join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
 /** Compiled code is the one thing that worlds share, since compiling it anew would double the time of every test. */
 const CACHE = join(ROOT, "node_modules/.cache/worlds");
 
-export async function until(condition, what = String(condition), ms = 60_000) {
-  for (const deadline = Date.now() + ms; Date.now() < deadline; await delay(25)) {
-    const value = await condition();
-    if (value) return value;
-  }
-  throw new Error(`Gave up waiting for: ${typeof what === "function" ? what() : what}`);
-}
+export { until };
 
 export function agentFile(name, frontmatter = "", body = `You are ${name}.`) {
   return `---\nname: ${name}\ndescription: The ${name} agent.\n${frontmatter}${frontmatter ? "\n" : ""}---\n${body}\n`;

@@ -14,6 +14,7 @@ import { until } from "../common/until.ts";
 import { redactor } from "../process/environment.ts";
 import { Job, type JobHooks } from "./job.ts";
 import { isUndelivered } from "./lifecycle.ts";
+import { inListOrder } from "./list-order.ts";
 import { JobLog } from "./log.ts";
 import { JOB_ID, type JobRecord, type JobSpec } from "./record.ts";
 import { isAlive, JobStore } from "./store.ts";
@@ -143,10 +144,9 @@ export class Jobs {
 
   /** Those of this process, this conversation or this folder, with the ones still going first. */
   recordsFor(session: string, cwd: string): JobRecord[] {
-    const isOver = ({ life }: JobRecord): number => Number(life.phase === "ended");
-    return this.records()
-      .filter(({ owner }) => owner.pid === process.pid || owner.session === session || owner.cwd === cwd)
-      .sort((a, b) => isOver(a) - isOver(b));
+    const isNear = ({ owner }: JobRecord): boolean =>
+      owner.pid === process.pid || owner.session === session || owner.cwd === cwd;
+    return inListOrder(this.records().filter(isNear));
   }
 
   /** Takes up the results that an earlier process owed to this conversation. */

@@ -32,6 +32,8 @@ export const JobRecord = Type.Object({
   owner: Type.Object({ pid: Type.Integer(), session: Type.String(), cwd: Type.String() }),
   /** Set when a workflow takes the result, which then enters no conversation. */
   workflow: Type.Optional(Type.String()),
+  /** The run that it belongs to, and its place among that run's jobs. */
+  position: Type.Optional(Type.Object({ run: Type.String(), index: Type.Integer() })),
   continues: Type.Optional(Type.String()),
   /** In a follow-up, the start of the task with which the conversation began. */
   firstTask: Type.Optional(Type.String()),

@@ -44,11 +44,11 @@ export class Runtime {
     jobs.reserve(session, unused, settings);
     pool.limit = settings.concurrency;
     const dispatcher: Dispatcher = {
-      create: (step, task) => {
+      create: (step, task, position) => {
         const job = jobs.create(
           step.spec,
           task,
-          { ...step.inherited, owner: { pid: process.pid, session, cwd }, workflow, notes: [] },
+          { ...step.inherited, owner: { pid: process.pid, session, cwd }, workflow, position, notes: [] },
           settings,
         );
         for (const note of step.notes) job.note(note);

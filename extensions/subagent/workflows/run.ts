@@ -6,11 +6,11 @@ import { newId } from "../jobs/jobs.ts";
 import { failureOf } from "../jobs/lifecycle.ts";
 import type { Phase } from "../plans/plan.ts";
 import { checkTask, type PreparedPlan, type PreparedStep } from "../plans/prepare.ts";
-import { arrayAt, fillTemplate, type TemplateValues } from "./templates.ts";
+import { arrayAt, describeTemplate, fillTemplate, type TemplateValues } from "./templates.ts";
 
 /** How a run makes and starts its jobs. */
 export interface Dispatcher {
-  create(step: PreparedStep, task: string): Job;
+  create(step: PreparedStep, task: string, position: Job["record"]["position"]): Job;
   start(job: Job, step: PreparedStep, task: string): void;
   /** Says that these steps come next, so that their processes can start early. */
   expect(steps: PreparedStep[]): void;
@@ -48,13 +48,14 @@ export class Run {
     this.id = id;
     this.plan = plan;
     this.dispatcher = dispatcher;
+    const shownTask = ({ task }: PreparedStep): string => (plan.chained ? describeTemplate(task, plan.task) : task);
     this.phases = plan.phases.map((phase, index) => ({
       label: phase.label ?? [...new Set(phase.steps.map(({ spec }) => spec.label))].join(", "),
       status: "pending",
       jobs:
         phase.kind === "fan-out"
           ? []
-          : phase.steps.map((step, slot) => earlier?.successAt(index, slot) ?? this.createJob(step, step.task)),
+          : phase.steps.map((step, slot) => earlier?.successAt(index, slot) ?? this.createJob(step, shownTask(step))),
     }));
     this.finished = this.execute(earlier);
   }
@@ -71,7 +72,7 @@ export class Run {
 
   /** The jobs of one run wake the main agent together, so each result is held back until the run has ended. */
   private createJob(step: PreparedStep, task: string): Job {
-    const job = this.dispatcher.create(step, task);
+    const job = this.dispatcher.create(step, task, { run: this.id, index: this.holds.length });
     this.holds.push(job.holds.take());
     return job;
   }

@@ -30,6 +30,12 @@ export function fillTemplate(template: string, { task, previous, outputs, item }
   });
 }
 
+/** A step's task as lists show it, with words in place of the answers that it will be given. */
+export function describeTemplate(template: string, task: string | undefined): string {
+  const outputs = new Map(outputsNamedIn(template).map((name) => [name, `[the answer "${name}"]`]));
+  return fillTemplate(template, { task, previous: "[the previous answer]", outputs });
+}
+
 export function outputsNamedIn(template: string): string[] {
   return [...template.matchAll(PLACEHOLDER)].flatMap(([, name, dotted]) =>
     name === "outputs" && dotted ? [dotted.slice(1)] : [],

@@ -1,16 +1,8 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Settings } from "../../common/settings.ts";
-import type { Backend, BackendFacts } from "../backend.ts";
-
-export interface AcpAgent extends BackendFacts {
-  /** Follow the program. Where they cannot name a model, the session is asked to switch to it. */
-  args?(model: string): string[];
-  /** Otherwise the first of the usual read-only modes that the session offers. */
-  readOnlyMode?: string;
-  /** Called before a session opens. */
-  authMethod?: string;
-}
+import type { Backend } from "../backend.ts";
+import type { AcpAgent } from "./agent.ts";
 
 const supports = {
   steer: false,

@@ -25,7 +25,7 @@ import {
 } from "../failures.ts";
 import { maybeNumber, when } from "../patterns.ts";
 import { findProgram } from "../programs.ts";
-import type { AcpAgent } from "./agents.ts";
+import type { AcpAgent } from "./agent.ts";
 import { AcpClient } from "./client.ts";
 import { enterReadOnlyMode, openSession, selectModel } from "./session.ts";
 

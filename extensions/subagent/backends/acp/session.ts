@@ -2,7 +2,7 @@ import { type ClientContext, RequestError } from "@agentclientprotocol/sdk";
 import { type Static, type TNull, type TOptional, type TSchema, type TUnion, Type } from "@sinclair/typebox";
 import { checked } from "../../common/schema.ts";
 import type { RunChannel, RunRequest } from "../backend.ts";
-import type { AcpAgent } from "./agents.ts";
+import type { AcpAgent } from "./agent.ts";
 
 const READ_ONLY_MODES = ["ask", "read-only", "plan"];
 

@@ -1,0 +1,9 @@
+import type { JobRecord } from "./record.ts";
+
+/** Keeps the jobs of each run together and in step order. Runs that are still going come first, and then the newest. */
+export function inListOrder(newestFirst: JobRecord[]): JobRecord[] {
+  const runs = [...Map.groupBy(newestFirst, ({ id, position }) => position?.run ?? id).values()];
+  const isOver = (run: JobRecord[]): number => Number(run.every(({ life }) => life.phase === "ended"));
+  const stepOf = ({ position }: JobRecord): number => position?.index ?? 0;
+  return runs.sort((a, b) => isOver(a) - isOver(b)).flatMap((run) => run.sort((a, b) => stepOf(a) - stepOf(b)));
+}
