@@ -60,37 +60,55 @@ test("the list of git's repository variables holds all that git names", ({ world
   );
 });
 
+/** Prints what a shell command prints in each folder, started as every backend starts its child. */
+const STARTER = `import { text } from "node:stream/consumers";
+import { startChild } from ${JSON.stringify(join(ROOT, "extensions/subagent/process/child.ts"))};
+for (const { from, cwd, script, launcher } of JSON.parse(process.env.STARTS)) {
+  if (from) process.chdir(from);
+  const child = startChild({ command: ["sh", "-c", script], cwd, env: {}, launcher });
+  console.log((await text(child.stdout)).trim());
+  await child.end();
+}`;
+const VARIABLES = `env | grep -E '^(${GIT_REPOSITORY_VARIABLES.join("|")})=' || echo none`;
+
+/** Returns what the hook printed during `git commit -a`. */
+async function commitWithHook(world, cwd, hook, env) {
+  world.program(join(world.cwd, ".git/hooks/pre-commit"), `#!/bin/sh\n${hook}\n`);
+  world.write(join(cwd, "sub/file.txt"), "changed\n");
+  const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"];
+  const commit = await world.spawn("git", [...identity, "commit", "-am", "second"], { cwd, env, stdin: "ignore" });
+  expect(commit.exitCode, commit.stderr).toBe(0);
+  return commit.stderr;
+}
+
 test.for(["checkout", "linked worktree"])(
   "from a hook in a %s, a child there sees the commit being made, and a child elsewhere gets none of git's variables",
-  async (place, { world, model }) => {
+  async (place, { world }) => {
     repository(world);
     const [linked, other] = ["linked", "other"].map((name) => join(world.root, name));
     world.git("worktree", "add", linked);
     world.git("init", other);
     const [here, sibling] = place === "checkout" ? [world.cwd, linked] : [linked, world.cwd];
-    world.agent("runner");
-    const staged = call("bash", { command: "git status --porcelain" });
-    const variables = call("bash", {
-      command: `env | grep -E '^(${GIT_REPOSITORY_VARIABLES.join("|")})=' || echo none`,
-    });
-    model.on("inside", staged, "done", staged, "done").on("outside", variables, "done", variables, "done");
-    const run = (task, folder) => `'${ROOT}/bin/deputy.js' run --agent runner --prompt ${task} --cwd '${folder}'`;
-    const lines = [
-      run("inside", here),
-      run("inside", join(here, "sub")),
-      run("outside", sibling),
-      `cd '${other}'`,
-      run("outside", other),
+    const starts = [
+      { cwd: here, script: "git status --porcelain" },
+      { cwd: join(here, "sub"), script: "git status --porcelain" },
+      { cwd: sibling, script: VARIABLES },
+      { cwd: sibling, script: VARIABLES, launcher: ["env", "--"] },
+      { from: other, cwd: other, script: VARIABLES },
     ];
-    world.program(join(world.cwd, ".git/hooks/pre-commit"), `#!/bin/sh\nset -e\n${lines.join("\n")}\n`);
-    world.write(join(here, "sub/file.txt"), "changed\n");
-    const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"];
-    const commit = await world.spawn("git", [...identity, "commit", "-am", "second"], { cwd: here, stdin: "ignore" });
-    expect(commit.exitCode, commit.stderr).toBe(0);
-    const results = model.children().flatMap((request) => request.results.map((text) => text.trim()));
-    expect(results).toEqual(["M  sub/file.txt", "M  sub/file.txt", "none", "none"]);
+    const hook = `node --no-warnings '${world.write(join(world.root, "starter.mjs"), STARTER)}'`;
+    const printed = await commitWithHook(world, here, hook, { STARTS: JSON.stringify(starts) });
+    expect(printed.split("\n")).toEqual(["M  sub/file.txt", "M  sub/file.txt", "none", "none", "none"]);
   },
 );
+
+test("a pi child that a hook starts in another folder gets none of git's variables", async ({ world, model }) => {
+  repository(world);
+  world.agent("runner");
+  model.on("look", call("bash", { command: VARIABLES }), "done");
+  await commitWithHook(world, world.cwd, `'${ROOT}/bin/deputy.js' run --agent runner --prompt look --cwd "$HOME"`);
+  expect(model.children().at(-1).last.trim()).toBe("none");
+});
 
 test("in a worktree, the file tools refuse the checkout however it is spelt, and name the path to use", async ({
   world,

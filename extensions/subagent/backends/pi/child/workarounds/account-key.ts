@@ -46,10 +46,15 @@ async function resolveFrom(
     if (value) valuesRead.push(value);
     return value;
   };
-  const ctx = { env, fileExists: async () => false };
-  // The provider throws when models.json names a variable that is not set.
-  const result = await provider.auth.apiKey
-    ?.resolve({ ctx, credential, signal: new AbortController().signal })
-    .catch(() => undefined);
-  return result && valuesRead.length > 0 ? { key: result.auth.apiKey, valuesRead } : undefined;
+  const method = provider.auth.apiKey;
+  const input = { ctx: { env, fileExists: async () => false }, credential, signal: new AbortController().signal };
+  try {
+    // Resolving would run a key's `!command`, which may ask for a password. A check only reads the variables.
+    await (method?.check ? method.check(input) : method?.resolve(input));
+    const result = valuesRead.length > 0 ? await method?.resolve(input) : undefined;
+    return result && { key: result.auth.apiKey, valuesRead };
+  } catch {
+    // The provider throws when models.json names a variable that is not set.
+    return undefined;
+  }
 }
