@@ -5,7 +5,18 @@ import { DEFAULTS } from "../../extensions/subagent/common/settings.ts";
 import { chooseModel } from "../../extensions/subagent/plans/models.ts";
 import { agentFile, expect, test } from "../support/test.ts";
 
-const NAMES = ["lab/main", "lab/small", "lab/phi3:medium", "lab/llama:8b", "a/twin", "b/twin", "a/opus-4", "a/opus-5"];
+const NAMES = [
+  "lab/main",
+  "lab/small",
+  "lab/phi3:medium",
+  "lab/llama:8b",
+  "a/twin",
+  "b/twin",
+  "a/opus-4",
+  "a/opus-5",
+  "a/sonnet-4-5",
+  "a/sonnet-4-10",
+];
 const available = NAMES.map((name) => ({ provider: name.split("/")[0], id: name.split("/")[1] }));
 const installed = { command: [process.execPath] };
 const backends = { codex: installed, opencode: installed, gemini: installed, grok: { command: ["/no/such/grok"] } };
@@ -33,6 +44,9 @@ test.for([
   [{ setting: { model: "small", thinking: "high" }, call: { model: "b/twin", thinking: "off" } }, "pi b/twin off"],
   [{ file: "model: lab/small", call: { model: "inherit" } }, "pi lab/main minimal"],
   [{ file: "model: opus" }, "pi a/opus-5 minimal"],
+  [{ file: "model: sonnet" }, "pi a/sonnet-4-10 minimal"],
+  [{ file: "model: inherit" }, "pi lab/main minimal"],
+  [{ file: "model: gpt-5.4" }, `pi lab/main minimal${standIn("gpt-5.4")}`],
   [{ file: "model: fast" }, `pi lab/main minimal${standIn("fast")}`],
   [{ file: "model: twin" }, `pi lab/main minimal${standIn("twin")}`],
   [{ file: "model: x/y", layer: "bundled" }, `pi lab/main minimal${standIn("x/y")}`],
@@ -54,6 +68,7 @@ test.for([
   [{ call: { model: "inherit:high" } }, "pi lab/main high"],
   [{ call: { model: "lab/phi3:medium" } }, "pi lab/phi3:medium minimal"],
   [{ call: { model: "lab/phi3:medium:low" } }, "pi lab/phi3:medium low"],
+  [{ call: { model: "llama:8b" } }, "pi lab/llama:8b minimal"],
   [{ call: { model: "llama:8b:high" } }, "pi lab/llama:8b high"],
   [{ call: { model: "codex:g:high" } }, /^codex g high \| .* read as the thinking level high/],
   [{ call: { model: "codex:oss:20b" } }, "codex oss:20b -"],
@@ -72,6 +87,7 @@ test.for([
 
 test.for([
   [{ file: "model: lab/smal" }, "named by the agent's file, is not available. Did you mean lab/small"],
+  [{ file: "model: openai/gpt-9" }, `"openai/gpt-9", named by the agent's file, is not available`],
   [{ setting: { model: "fast" } }, "named by deputy.json, is not available"],
   [{ call: { model: "twin:high" } }, "is ambiguous. Choose one of a/twin, b/twin"],
   [{ call: { model: "lab/small:hihg" } }, "The thinking levels are off,"],
