@@ -18,7 +18,8 @@ test("start, wait, answer, read again, continue and stop", async ({ world, model
   ]);
   expect(await use("list_agents", { cwd: world.cwd, query: "bugprover" })).toContain("- bug-prover:");
   const { id } = await start({ agent: "scout", prompt: "first", model: "", effort: "" });
-  expect((await use("subagent_wait", { id, timeout_seconds: 1 })).jobs).toMatchObject([
+  await until(() => model.children("first").length === 1);
+  expect((await use("subagent_wait", { id, timeout_seconds: 0 })).jobs).toMatchObject([
     { state: "running", outcome: null },
   ]);
   held.open();
@@ -32,6 +33,7 @@ test("start, wait, answer, read again, continue and stop", async ({ world, model
   const [stopped, orphaned] = [await start({ prompt: "endless" }), await start({ prompt: "endless" })];
   await until(() => model.children("endless").length === 2);
   expect((await use("subagent_stop", { id: stopped.id })).outcome).toBe("stopped");
+  expect(world.children()).not.toEqual([]);
   server.stdin.end();
   expect((await server).exitCode).toBe(0);
   expect(world.records().find((record) => record.id === orphaned.id).life.failure.outcome).toBe("stopped");
@@ -45,8 +47,12 @@ test("a caller can narrow access and limits, never widen them, and a project age
   world.agent("editor", "maxTurns: 3\ntimeout: 100");
   world.write(".pi/agents/local.md", agentFile("local"));
   const { run } = await connectMcp(world);
-  const canWrite = async (parameters) =>
-    (await run({ prompt: "go", ...parameters })).outcome === "success" && model.requests.at(-1).tools.includes("write");
+  const canWrite = async (parameters) => {
+    expect(await run({ prompt: "go", ...parameters })).toMatchObject({ outcome: "success" });
+    const { tools } = model.requests.at(-1);
+    expect(tools).toContain("read");
+    return tools.includes("write");
+  };
   expect([
     await canWrite({}),
     await canWrite({ access: "edit" }),

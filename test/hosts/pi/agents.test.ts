@@ -88,6 +88,7 @@ test("project settings need consent and cannot name a command; broken user setti
   );
   world.write(".pi/deputy.json", { agents: { scout: { model: "mock/other" } } });
   expect((await run()).jobs[0].model).toBe("mock/main");
+  expect(pi.dialogs()).toHaveLength(1);
   pi.answerDialog = choose("Yes");
   expect((await run()).jobs[0].model).toBe("mock/other");
   world.settings({ concurrency: 99 });

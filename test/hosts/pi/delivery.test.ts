@@ -41,6 +41,7 @@ test("a job that waits for another's summary can be stopped", async ({ world, mo
   const pi = world.pi();
   const tasks = ["one", "two"].map((task) => ({ agent: "scout", task }));
   const { jobs } = await pi.subagent({ tasks, context: "summary", background: true });
+  await until(() => model.requests.some(({ all }) => all.includes("Write a digest")));
   expect((await pi.job("stop", jobs[1].id)).statuses).toEqual(["stopped"]);
 });
 

@@ -1,6 +1,5 @@
 import { mkdirSync, readdirSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as delay } from "node:timers/promises";
 import { call, expect, gate, never, test, until } from "../../support/test.ts";
 
 const scouts = (...tasks) => tasks.map((task) => ({ agent: "scout", task }));
@@ -8,8 +7,12 @@ const start = (pi, task) => pi.subagent({ agent: "scout", task, background: true
 const ended = (world, count) =>
   until(() => world.records().filter(({ life }) => life.phase === "ended").length === count);
 const noticed = (pi, count) => until(async () => (await pi.notices()).length === count).then(() => pi.idle());
-/** Long enough for a notice that should not come to have come. */
-const quiet = () => delay(800);
+/** The end of a turn delivers whatever is due, so a notice that is absent after one more turn was not on its way. */
+async function noticesAfterATurn(pi) {
+  await pi.idle();
+  await pi.prompt("one more turn");
+  return pi.notices();
+}
 const RELOAD = 'export default (pi) => pi.registerCommand("again", { handler: (_, ctx) => ctx.reload() });';
 
 test("three jobs: one is answered, one redirected, the agent is woken once, and tomorrow asks a follow-up", async ({
@@ -37,17 +40,17 @@ test("three jobs: one is answered, one redirected, the agent is woken once, and 
   expect((await pi.job("message", wandering, "/turn left")).text).toContain("before its next step");
   steered.open();
   await ended(world, 2);
-  await quiet();
+  expect(await noticesAfterATurn(pi)).toHaveLength(1);
   const before = model.parents().length;
   last.open();
   await noticed(pi, 2);
-  await quiet();
+  expect(await noticesAfterATurn(pi)).toHaveLength(2);
   expect(
     model
       .parents()
       .slice(before)
       .map(({ last }) => last),
-  ).toEqual([expect.stringMatching(/using Postgres[\s\S]*turned left[\s\S]*plodded/)]);
+  ).toEqual([expect.stringMatching(/using Postgres[\s\S]*turned left[\s\S]*plodded/), "one more turn"]);
   expect((await pi.send("get_session_stats")).cost).toBeCloseTo(model.requests.length * 0.002);
   await pi.quit();
 
@@ -56,6 +59,7 @@ test("three jobs: one is answered, one redirected, the agent is woken once, and 
   const [, next] = /so (job_\w+) continues/.exec((await tomorrow.job("message", curious, "and why?")).text);
   expect((await tomorrow.job("wait", next)).jobs[0].text).toBe("because");
   expect(model.children("and why")[0].all).toMatch(/You are a scout[\s\S]*curious[\s\S]*using Postgres/);
+  expect(model.children("and why")[0].tools).toContain("read");
   expect(model.children("and why")[0].tools).not.toContain("bash");
   expect((await tomorrow.job("wait", curious)).jobs[0].text).toBe("using Postgres");
   expect(await tomorrow.notices()).toHaveLength(2);
@@ -73,8 +77,7 @@ test("a result collected by wait wakes nobody, and results that are ready togeth
   await until(() => pi.of("tool_execution_start").length === 2);
   waited.open();
   expect((await pending).text).toContain("for wait");
-  await quiet();
-  expect(await pi.notices()).toEqual([]);
+  expect(await noticesAfterATurn(pi)).toEqual([]);
   expect((await pi.job("wait")).text).toContain("No job of this conversation");
 
   await start(pi, "together 1");
@@ -84,9 +87,9 @@ test("a result collected by wait wakes nobody, and results that are ready togeth
     return ended(world, 3).then(() => "was busy");
   });
   await pi.prompt("busy");
-  await quiet();
-  expect((await pi.notices()).map(({ details }) => details.jobs.length)).toEqual([2]);
+  await noticed(pi, 1);
   expect(model.parents().at(-1).last).toContain("News from subagent jobs");
+  expect((await noticesAfterATurn(pi)).map(({ details }) => details.jobs.length)).toEqual([2]);
 });
 
 test("a wait that expires, or is interrupted, kills nothing", async ({ world, model }) => {
@@ -139,11 +142,11 @@ test("jobs outlive /reload, /fork and /new, and report only to their own convers
   second.open();
   await ended(world, 2);
   await until(() => pi.notifications().some((text) => text.includes("ended in another conversation")));
-  expect(await pi.notices()).toEqual([]);
+  expect(await noticesAfterATurn(pi)).toEqual([]);
   expect((await pi.job("list")).text).toMatch(new RegExp(`success · ${id} .* from another conversation`));
   await pi.send("switch_session", { sessionPath: sessionFile });
-  await quiet();
-  expect((await pi.notices()).map(({ details }) => details.jobs.map(({ text }) => text))).toEqual([
+  await noticed(pi, 2);
+  expect((await noticesAfterATurn(pi)).map(({ details }) => details.jobs.map(({ text }) => text))).toEqual([
     ["survived reload"],
     ["survived new"],
   ]);
@@ -177,6 +180,7 @@ test("quitting stops jobs resumably; after SIGKILL they read lost, with their pa
   const quitting = world.pi();
   await start(quitting, "quit on me");
   await until(() => model.children("quit on me").length === 2);
+  expect(world.children()).not.toEqual([]);
   await quitting.quit();
   expect(world.children()).toEqual([]);
 
@@ -245,6 +249,7 @@ test("context: full is marked as background and cut to fit, with no thinking; su
   expect(wide.last).toMatch(
     /^Below is .* background only[\s\S]*Next I will install X[\s\S]*<\/background>\n\nYour task:\nwide$/,
   );
+  expect(JSON.stringify(await pi.send("get_messages"))).toContain("private thoughts");
   expect(wide.last).not.toContain("private thoughts");
   expect(narrow.last).toMatch(/the goal is speed[\s\S]*messages left out[\s\S]*filler 11/);
   expect(narrow.last.length).toBeLessThan(31_000);

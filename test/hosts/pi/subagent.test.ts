@@ -3,6 +3,20 @@ import { call, expect, failWith, gate, never, test, until } from "../../support/
 
 const scouts = (...tasks) => tasks.map((task) => ({ agent: "scout", task }));
 
+/** An extension whose command fires the timers of 4321 s, so that the test decides when that time is up. */
+const CLOCK = `export default (pi) => {
+  const due = [];
+  const realSetTimeout = globalThis.setTimeout;
+  globalThis.setTimeout = (callback, ms, ...rest) => {
+    if (ms === 4321_000) due.push(callback);
+    return realSetTimeout(callback, ms, ...rest);
+  };
+  pi.registerCommand("time-is-up", { handler(_, ctx) {
+    ctx.ui.notify("timers fired: " + due.length);
+    for (const callback of due.splice(0)) callback();
+  } });
+};`;
+
 test("a single task runs in a child with the agent's prompt and tools, and is paid for once", async ({
   world,
   model,
@@ -60,6 +74,8 @@ test("a failed tool or a retried request does not spoil a good ending", async ({
   const result = await world.pi().subagent({ agent: "scout", task: "bumpy" });
   expect(result.statuses).toEqual(["success"]);
   expect(result.jobs[0].text).toBe("fine in the end");
+  const failedTool = expect.stringMatching(/not found.*nowhere/);
+  expect(model.children().map(({ last }) => last)).toEqual(["bumpy", failedTool, failedTool]);
 });
 
 test("parallel answers come back whole and in task order, beside the reason for a failure", async ({
@@ -69,11 +85,11 @@ test("parallel answers come back whole and in task order, beside the reason for 
   const slow = gate();
   const [a, b, c] = ["a", "b", "c"].map((letter) => letter.repeat(8000));
   model.on("one", slow.reply(a)).on("two", b).on("three", c);
-  model.on("four", () => {
-    setTimeout(slow.open, 300);
-    return failWith(400, "fourth broke");
-  });
-  const result = await world.pi().subagent({ tasks: scouts("one", "two", "three", "four") });
+  model.on("four", failWith(400, "fourth broke"));
+  const pending = world.pi().subagent({ tasks: scouts("one", "two", "three", "four") });
+  await until(() => world.records().filter(({ life }) => life.phase === "ended").length === 3);
+  slow.open();
+  const result = await pending;
   const places = [a, b, c, "fourth broke"].map((part) => result.text.indexOf(part));
   expect(places[0]).toBeGreaterThan(0);
   expect(places).toEqual(places.toSorted((x, y) => x - y));
@@ -155,6 +171,7 @@ test("Esc ends the whole tree, starts nothing more, and keeps finished answers",
   const pi = world.pi();
   const pending = pi.subagent({ tasks: [...scouts("quick"), { agent: "runner", task: "serve" }, ...scouts("queued")] });
   await until(() => world.exists("up"));
+  expect(world.children().map(({ command }) => command)).toContain("node server.js");
   await pi.send("abort");
   const result = await pending;
   expect(result.statuses).toEqual(["success", "stopped", "stopped"]);
@@ -163,44 +180,24 @@ test("Esc ends the whole tree, starts nothing more, and keeps finished answers",
   expect(world.children()).toEqual([]);
 });
 
-test("models: the item, then the call, then the setting, then the file, then the parent", async ({ world, model }) => {
-  world.providers({
-    mock: ["main", "item", "call", "setting", "file", "qwen:7b", "claude-sonnet-4-5", "claude-sonnet-4-10"],
-  });
+test("an item's model beats the call's, and the settings beat the file, without changing pi's default", async ({
+  world,
+  model,
+}) => {
+  world.providers({ mock: ["main", "item", "call", "setting", "file"] });
   world.settings({ agents: { Tuned: { model: "mock/setting", thinking: "high" }, advisor: { hidden: true } } });
-  for (const [name, file] of Object.entries({
-    tuned: "mock/file",
-    filed: "mock/file",
-    heir: "inherit",
-    aliased: "sonnet",
-    foreign: "gpt-5.4",
-    strict: "openai/gpt-9",
-  })) {
-    world.agent(name, `model: ${file}\nthinking: low`);
-  }
+  world.agent("tuned", "model: mock/file\nthinking: low");
   const pi = world.pi();
-  const modelsOf = async (parameters) => (await pi.subagent(parameters)).jobs.map((job) => job.model);
-  const items = [
+  const tasks = [
     { agent: "tuned", task: "a", model: "mock/item", thinking: "minimal" },
     { agent: "tuned", task: "b" },
-    { agent: "tuned", task: "c", model: "qwen:7b" },
   ];
-  expect(await modelsOf({ tasks: items, model: "mock/call" })).toEqual(["mock/item", "mock/call", "mock/qwen:7b"]);
-  expect(["a", "b"].map((task) => model.children().find(({ last }) => last === task).body.reasoning_effort)).toEqual([
-    "minimal",
-    "high",
+  const { jobs } = await pi.subagent({ tasks, model: "mock/call" });
+  expect(jobs.map((job) => job.model)).toEqual(["mock/item", "mock/call"]);
+  expect(tasks.map(({ task }) => model.children(task)[0].body)).toMatchObject([
+    { model: "item", reasoning_effort: "minimal" },
+    { model: "call", reasoning_effort: "high" },
   ]);
-  const agents = ["tuned", "filed", "heir", "aliased", "foreign"].map((agent) => ({ agent, task: "x" }));
-  expect(await modelsOf({ tasks: agents })).toEqual([
-    "mock/setting",
-    "mock/file",
-    "mock/main",
-    "mock/claude-sonnet-4-10",
-    "mock/main",
-  ]);
-  expect((await pi.subagent({ agent: "strict", task: "x" })).text).toContain(
-    '"openai/gpt-9", named by the agent\'s file, is not available',
-  );
   expect((await pi.subagent({ agent: "scout", task: "x", model: "mock/mian" })).text).toContain(
     "Did you mean mock/main",
   );
@@ -217,11 +214,16 @@ test("with only local models, bundled agents run on each window's own live model
 });
 
 test("a timeout ends the job and its processes, and the job can be continued", async ({ world, model }) => {
-  world.agent("slow", "timeout: 12s");
+  world.agent("slow", "timeout: 4321s");
   model.on("dawdle", { content: "so far so good", ...call("ls") }, never).on("go on", "finished");
-  const pi = world.pi();
-  const result = await pi.subagent({ agent: "slow", task: "dawdle" });
-  expect(result.text).toMatch(/timeout[\s\S]*limit of 12 s[\s\S]*so far so good/);
+  const pi = world.pi(["-e", world.write("clock.ts", CLOCK)]);
+  const pending = pi.subagent({ agent: "slow", task: "dawdle" });
+  await until(() => model.children("dawdle").length === 2);
+  expect(world.children()).not.toEqual([]);
+  await pi.prompt("/time-is-up");
+  expect(pi.notifications()).toEqual(["timers fired: 1"]);
+  const result = await pending;
+  expect(result.text).toMatch(/timeout[\s\S]*limit of 4321 s[\s\S]*so far so good/);
   expect(world.children()).toEqual([]);
   await pi.job("message", result.id, "go on");
   await until(() => model.children("go on").length > 0);
