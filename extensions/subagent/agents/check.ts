@@ -108,7 +108,7 @@ export function duplicateNames(agents: Agent[], keyOf: (name: string) => string)
   );
 }
 
-function backendProblems(agent: Agent, findBackend: (name: string) => unknown): Problem[] {
+export function backendProblems(agent: Agent, findBackend: (name: string) => unknown): Problem[] {
   try {
     if (agent["run-agent"]) findBackend(agent["run-agent"]);
     return [];

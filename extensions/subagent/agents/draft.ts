@@ -1,10 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
 import { type Access, matchesTool, READING_TOOLS } from "../common/access.ts";
 import { isRecord } from "../common/schema.ts";
 import { PERMISSIONS, type Permission } from "../common/vocabulary.ts";
 import { type Agent, type AgentFile, type FieldName, FileFault, type Problem } from "./agent.ts";
 import type { Source } from "./frontmatter.ts";
 import { intendedKey, isAccessKey } from "./keys.ts";
-import { splitToolList, translateTool } from "./tool-names.ts";
+import { isDelegatingTool, splitToolList, translateTool } from "./tool-names.ts";
 
 /** An agent as the dialects build it up. Its access can only narrow, whatever the order of the keys. */
 export class Draft {
@@ -14,6 +15,7 @@ export class Draft {
   readonly origins: Agent["origins"] = {};
   readonly problems: Problem[] = [];
   instructions: string;
+  writtenEffort: string | undefined;
   private readonly lines = new Map<string, number>();
   private permission: Permission | undefined;
   private tools: string[] | undefined;
@@ -25,20 +27,22 @@ export class Draft {
     for (const slip of source.slips) this.problems.push({ ...slip, path: file.path, severity: "error" });
     for (const [written, value] of Object.entries(source.values)) {
       this.lines.set(written, source.lines.get(written) ?? 1);
-      const { key, certain } = intendedKey(written) ?? { key: written, certain: true };
-      const honoured = certain || isAccessKey(key);
-      if (key !== written) {
-        this.report(
-          "error",
-          written,
-          `Unknown key \`${written}\`: did you mean \`${key}\`? It is ${honoured ? "read as that" : "ignored"} here.`,
-        );
-      }
-      if (!honoured) continue;
-      if (this.values.has(key)) this.fail(written, `\`${key}\` is given twice. Keep one.`);
-      this.values.set(key, value);
-      this.lines.set(key, this.lineOf(written));
+      this.takeKey(written, value);
     }
+  }
+
+  /** Stores a value under the key that was meant. A doubtful guess is followed only if it limits the agent. */
+  private takeKey(written: string, value: unknown): void {
+    const { key, certain } = intendedKey(written) ?? { key: written, certain: true };
+    const honoured = certain || isAccessKey(key);
+    if (key !== written) {
+      const effect = honoured ? "read as that" : "ignored";
+      this.report("error", written, `Unknown key \`${written}\`: did you mean \`${key}\`? It is ${effect} here.`);
+    }
+    if (!honoured) return;
+    if (this.values.has(key)) this.fail(written, `\`${key}\` is given twice. Keep one.`);
+    this.values.set(key, value);
+    this.lines.set(key, this.lineOf(written));
   }
 
   get access(): Access {
@@ -55,8 +59,8 @@ export class Draft {
     return this.lines.get(key) ?? 1;
   }
 
-  report(severity: Problem["severity"], key: string, message: string): void {
-    this.problems.push({ path: this.file.path, line: this.lineOf(key), severity, message });
+  report(severity: Problem["severity"], key: string, message: string, field?: FieldName): void {
+    this.problems.push({ path: this.file.path, line: this.lineOf(key), severity, message, ...(field && { field }) });
   }
 
   fail(key: string, message: string): never {
@@ -65,9 +69,19 @@ export class Draft {
 
   /** The first value given for a field stands. Blanks count as absent. */
   set(field: FieldName, key: string, value: unknown = this.values.get(key)): void {
-    if (value === undefined || value === null || value === "" || field in this.fields) return;
-    this.fields[field] = value;
-    this.noteOrigin(field, key);
+    if (value === undefined || value === null || value === "") return;
+    if (!(field in this.fields)) {
+      this.fields[field] = value;
+      this.noteOrigin(field, key);
+    } else if (!isDeepStrictEqual(value, this.fields[field])) {
+      const first = this.origins[field]?.[0]?.key;
+      this.report(
+        "warning",
+        key,
+        `\`${key}\` and \`${first}\` both set ${field}, so \`${key}\` is ignored. Keep one.`,
+        field,
+      );
+    }
   }
 
   /** Reads `true` and `false` in all their usual spellings. */
@@ -84,25 +98,27 @@ export class Draft {
     this.noteOrigin("permission", key);
   }
 
+  /** A second list narrows the first to the tools that both allow. */
   allowOnly(key: string, list: unknown): void {
-    const names = this.toolNames(key, list).flatMap((name) => {
-      if (/^(\*|all)$/i.test(name)) return ["*"];
-      if (/^none$/i.test(name)) return [];
-      const [, tool = name, scope] = /^(.+?)\s*\((.*?)\)?$/.exec(name) ?? [];
-      if (scope === undefined || /^\*+$/.test(scope)) return [translateTool(tool)];
-      this.report(
-        "warning",
-        key,
-        `\`${name}\` cannot be enforced, so it grants nothing. Write \`${tool}\` to grant the whole tool.`,
-      );
-      return [];
-    });
-    const within = (some: string[], others: string[]): string[] =>
-      some.filter((name) => others.some((other) => matchesTool(other, name)));
-    const earlier = this.tools;
-    if (!names.includes("*"))
-      this.tools = [...new Set(earlier ? [...within(names, earlier), ...within(earlier, names)] : names)];
+    const names = this.toolNames(key, list).flatMap((name) => this.granted(key, name) ?? []);
+    if (!names.includes("*")) this.tools = [...new Set(this.tools ? allowedByBoth(names, this.tools) : names)];
     this.noteOrigin("tools", key);
+  }
+
+  /** The tool that one entry of an allow list grants, if any. */
+  private granted(key: string, entry: string): string | undefined {
+    if (/^(\*|all)$/i.test(entry)) return "*";
+    if (/^none$/i.test(entry)) return undefined;
+    // An entry may have a scope in brackets: `Bash(git push *)`.
+    const [, tool = entry, scope] = /^(.+?)\s*\((.*?)\)?$/.exec(entry) ?? [];
+    if (isDelegatingTool(tool)) {
+      this.report("warning", key, `\`${entry}\` is dropped, because a subagent cannot delegate.`);
+      return undefined;
+    }
+    if (scope === undefined || /^\*+$/.test(scope)) return translateTool(tool);
+    const advice = `Write \`${tool}\` to grant the whole tool.`;
+    this.report("warning", key, `\`${entry}\` cannot be enforced, so it grants nothing. ${advice}`);
+    return undefined;
   }
 
   deny(key: string, list: unknown): void {
@@ -128,4 +144,11 @@ export class Draft {
     if (!origins.some((origin) => origin.key === key))
       this.origins[field] = [...origins, { key, line: this.lineOf(key) }];
   }
+}
+
+/** Either list may hold patterns, so each is tried against the other. */
+function allowedByBoth(some: string[], others: string[]): string[] {
+  const within = (names: string[], patterns: string[]): string[] =>
+    names.filter((name) => patterns.some((pattern) => matchesTool(pattern, name)));
+  return [...within(some, others), ...within(others, some)];
 }

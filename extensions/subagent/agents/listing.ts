@@ -8,6 +8,7 @@ import type { Catalog } from "./catalog.ts";
 
 const LISTED_AGENTS = 40;
 const LISTED_REMARKS = 10;
+const WARNINGS_PER_AGENT = 5;
 
 export function matchingAgents({ agents }: Catalog, query = ""): Agent[] {
   return search(
@@ -27,37 +28,53 @@ export function describeCatalog(
 ): string {
   const matches = matchingAgents(catalog, query);
   // The tool's description names the bundled agents, so a long list must not push them out.
-  const shown = (
-    query ? matches : matches.toSorted((a, b) => Number(b.layer === "bundled") - Number(a.layer === "bundled"))
-  ).slice(0, cap);
+  const ordered = query ? matches : matches.toSorted(bundledFirst);
+  const shown = ordered.slice(0, cap);
   const groups = [...FAMILIES, undefined].map((family) => {
-    const lines = shown.filter((agent) => agent.family === family).map((agent) => describeAgent(agent, settings, cwd));
-    return lines.length > 0 && [`## ${family ?? "other"}`, ...lines].join("\n");
+    const members = shown.filter((agent) => agent.family === family);
+    const lines = members.map((agent) => describeAgent(agent, settings, cwd));
+    return section(family ?? "other", lines);
   });
-  const section = (title: string, lines: string[]): string | false => {
-    const more = lines.length - Math.max(LISTED_REMARKS, cap / 4);
-    const listed = more > 0 ? [...lines.slice(0, -more), `… and ${more} more; \`deputy check\` has them all.`] : lines;
-    return lines.length > 0 && [`## ${title}`, ...listed.map((line) => `- ${oneLine(line, 500)}`)].join("\n");
-  };
-  const outside = catalog.outOfScope;
+  const failed = catalog.problems
+    .filter(({ severity }) => severity === "fatal")
+    .map((problem) => describeProblem({ ...problem, path: shortPath(problem.path, cwd) }));
+  const shadowed = catalog.shadowed.map(
+    ({ agent, by }) => `${agent.name} (${sourceOf(agent, cwd)}), by ${shortPath(by, cwd)}`,
+  );
+  const maxRemarks = Math.max(LISTED_REMARKS, cap / 4);
   return paragraphs(
     ...groups,
     matches.length === 0 && `No agent matches "${oneLine(query ?? "")}". Leave the query out to see them all.`,
     matches.length > shown.length &&
       `${matches.length - shown.length} more are not shown. Narrow the list with a query.`,
-    section(
-      "Failed to load",
-      catalog.problems
-        .filter(({ severity }) => severity === "fatal")
-        .map((problem) => describeProblem({ ...problem, path: shortPath(problem.path, cwd) })),
-    ),
-    section(
-      "Shadowed",
-      catalog.shadowed.map(({ agent, by }) => `${agent.name} (${sourceOf(agent, cwd)}), by ${shortPath(by, cwd)}`),
-    ),
-    outside[0] &&
-      `The scope "${catalog.scope}" hides ${counted(outside.length, `${outside[0].layer} agent`)}. The scope "both" shows every agent.`,
+    section("Failed to load", bullets(failed, maxRemarks)),
+    section("Shadowed", bullets(shadowed, maxRemarks)),
+    describeOutOfScope(catalog),
   );
+}
+
+function bundledFirst(a: Agent, b: Agent): number {
+  return Number(b.layer === "bundled") - Number(a.layer === "bundled");
+}
+
+function section(title: string, lines: string[]): string | undefined {
+  return lines.length > 0 ? [`## ${title}`, ...lines].join("\n") : undefined;
+}
+
+function bullets(remarks: string[], most: number): string[] {
+  return firstOf(remarks, most).map((remark) => `- ${oneLine(remark, 500)}`);
+}
+
+function firstOf(remarks: string[], most: number): string[] {
+  if (remarks.length <= most) return remarks;
+  return [...remarks.slice(0, most), `… and ${remarks.length - most} more; \`deputy check\` has them all.`];
+}
+
+function describeOutOfScope({ scope, outOfScope }: Catalog): string | undefined {
+  const [first] = outOfScope;
+  if (!first) return undefined;
+  const hidden = counted(outOfScope.length, `${first.layer} agent`);
+  return `The scope "${scope}" hides ${hidden}. The scope "both" shows every agent.`;
 }
 
 function sourceOf(agent: Agent, cwd: string): string {
@@ -66,11 +83,9 @@ function sourceOf(agent: Agent, cwd: string): string {
 
 function describeAgent(agent: Agent, settings: Settings, cwd: string): string {
   const { access } = agent;
-  const override = agentOverride(settings, agent.name);
-  const thinking = override.thinking ?? agent.thinking;
   const facts = [
     sourceOf(agent, cwd),
-    `model ${override.model ?? ([agent["run-agent"], agent.model].filter(Boolean).join(":") || "inherit")}${thinking ? ` (${thinking})` : ""}`,
+    describeModel(agent, settings),
     changesNoFiles(access) && access.permission !== "read-only" ? "changes no files" : access.permission,
     access.tools && `tools: ${access.tools.join(", ") || "none"}`,
     access.disallowedTools.length > 0 && `not: ${access.disallowedTools.join(", ")}`,
@@ -78,7 +93,17 @@ function describeAgent(agent: Agent, settings: Settings, cwd: string): string {
     agent.isolation === "worktree" && "worktree",
     agent.background && "background",
     agent.sessionStrategy,
-    agent.problems[0] && `warning: ${agent.problems[0].message}`,
   ];
-  return `- ${agent.name}: ${oneLine(agent.description, 240)}\n  ${oneLine(facts.filter(Boolean).join(" · "), 500)}`;
+  const warnings = agent.problems.map(({ message }) => `warning: ${message}`);
+  const details = [facts.filter(Boolean).join(" · "), ...firstOf(warnings, WARNINGS_PER_AGENT)];
+  const heading = `- ${agent.name}: ${oneLine(agent.description, 240)}`;
+  return [heading, ...details.map((detail) => `  ${oneLine(detail, 500)}`)].join("\n");
+}
+
+function describeModel(agent: Agent, settings: Settings): string {
+  const override = agentOverride(settings, agent.name);
+  const inFile = [agent["run-agent"], agent.model].filter(Boolean).join(":");
+  const model = override.model ?? (inFile || "inherit");
+  const thinking = override.thinking ?? agent.thinking;
+  return thinking ? `model ${model} (${thinking})` : `model ${model}`;
 }

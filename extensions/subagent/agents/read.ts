@@ -105,7 +105,6 @@ function readSource(file: AgentFile, source: Source, text: string): Reading {
     draft.fail("description", "The agent has no prompt. Write one below the frontmatter.");
   reportOmissions(draft, source, fields);
   const { access, origins, problems } = draft;
-  const effort = values.get("effort");
   const description = fields.description ?? firstProse(instructions);
   return {
     agent: {
@@ -115,7 +114,7 @@ function readSource(file: AgentFile, source: Source, text: string): Reading {
       description,
       instructions,
       access,
-      writtenEffort: typeof effort === "string" ? effort.trim() : undefined,
+      writtenEffort: draft.writtenEffort,
       digest: digestOf(text),
       isExport: hasStamp(text),
       origins,
@@ -133,8 +132,9 @@ function checkedFields(draft: Draft): Fields {
     const [problem] = schemaProblems(FIELD_SCHEMAS[field], fields[field], `\`${key}\``);
     if (!problem) continue;
     if (!DISPENSABLE_FIELDS.includes(field)) draft.fail(key, `${problem}.`);
-    draft.report("error", key, `${problem}. It is ignored.`);
+    draft.report("error", key, `${problem}. It is ignored.`, field);
     delete fields[field];
+    delete draft.origins[field];
   }
   return checkedFields(draft);
 }

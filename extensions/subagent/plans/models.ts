@@ -122,6 +122,7 @@ function verbatimEffortOf(
 }
 
 function checkedLevel(level: string, backend: Backend): string {
+  if (level === "none") return "off";
   if (THINKING_LEVELS.some((known) => known === level)) return level;
   throw new Refusal(
     "invalid",

@@ -172,7 +172,7 @@ export async function prepareFollowUp(
     task: step.task,
     spec,
     backend,
-    notes,
+    notes: step.note ? [...notes, step.note] : notes,
     inherited: { continues: id, firstTask: record.firstTask ?? record.task, conversation, account, worktree },
   };
   return { chained: false, phases: [{ kind: "step", steps: [followUp] }], settings };

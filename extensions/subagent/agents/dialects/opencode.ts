@@ -20,34 +20,53 @@ const RuleMap = Type.Record(Type.String(), Type.Union([Type.String(), Type.Recor
 const EVERYTHING = /^(\*+|\*\*\/\*)$/;
 
 export function readOpenCodeKeys(draft: Draft): void {
-  const { values } = draft;
   readMaxTurns(draft, "steps");
   readMaxTurns(draft, "maxSteps");
   readThinking(draft, "reasoningEffort");
-  const [, model, variant] = /^(.+\/.+)#(.+)$/.exec(String(draft.fields.model)) ?? [];
-  if (model) draft.fields.model = model;
-  draft.set("thinking", "model", THINKING_LEVELS.find((level) => level === variant) ?? null);
-  const tools = values.get("tools");
-  if (isRecord(tools)) {
-    const rules = Object.entries(tools).map(([action, on]) => ({
-      action,
-      effect: draft.flag("tools", on) ? "allow" : "deny",
-    }));
-    // To OpenCode, a map that switches nothing off limits nothing. Elsewhere it can only be meant as a list.
-    const onlyAllows = rules.every(({ effect }) => effect === "allow");
-    if (onlyAllows && draft.file.dialect !== "opencode") draft.allowOnly("tools", Object.keys(tools));
-    else applyRules(draft, "tools", rules);
-    if (onlyAllows && draft.file.dialect === "opencode" && !values.has("permission") && !values.has("permissions"))
-      draft.report(
-        "warning",
-        "tools",
-        'This map limits nothing. To allow only these tools, add `"*": false` above them.',
-      );
-  }
+  readVariant(draft);
+  readToolMap(draft);
   for (const key of ["permission", "permissions"]) {
-    const written = values.get(key);
+    const written = draft.values.get(key);
     if (typeof written === "object" && written !== null) applyRules(draft, key, rulesOf(draft, key, written));
   }
+}
+
+/** OpenCode 2 writes the effort after the model: `provider/id#high`. */
+function readVariant(draft: Draft): void {
+  const [, model, variant] = /^(.+\/.+)#(.+)$/.exec(String(draft.fields.model)) ?? [];
+  if (!model) return;
+  draft.fields.model = model;
+  const level = THINKING_LEVELS.find((known) => known === variant);
+  if (level) {
+    draft.set("thinking", "model", level);
+    return;
+  }
+  draft.writtenEffort ??= variant;
+  const message = `The variant \`#${variant}\` must be one of ${THINKING_LEVELS.join(", ")}. It is ignored.`;
+  draft.report("warning", "model", message, "thinking");
+}
+
+function readToolMap(draft: Draft): void {
+  const { values, file } = draft;
+  const tools = values.get("tools");
+  if (!isRecord(tools)) return;
+  const rules = Object.entries(tools).map(([action, isOn]) => ({
+    action,
+    effect: draft.flag("tools", isOn) ? "allow" : "deny",
+  }));
+  // To OpenCode, a map that switches nothing off limits nothing. Elsewhere it can only be meant as a list.
+  const onlyAllows = rules.every(({ effect }) => effect === "allow");
+  if (onlyAllows && file.dialect !== "opencode") {
+    draft.allowOnly("tools", Object.keys(tools));
+    return;
+  }
+  applyRules(draft, "tools", rules);
+  if (onlyAllows && !values.has("permission") && !values.has("permissions"))
+    draft.report(
+      "warning",
+      "tools",
+      'This map limits nothing. To allow only these tools, add `"*": false` above them.',
+    );
 }
 
 function rulesOf(draft: Draft, key: string, written: object): Rule[] {
@@ -60,35 +79,43 @@ function rulesOf(draft: Draft, key: string, written: object): Rule[] {
   );
 }
 
-/** The last rule that matches decides. A tool that is allowed only in part, or only after asking, is denied. */
+/** A tool that is allowed only in part, or only after asking, is denied, since neither can be enforced here. */
 function applyRules(draft: Draft, key: string, rules: Rule[]): void {
-  const isWhole = (rule: Rule): boolean => EVERYTHING.test(rule.resource ?? "*");
   const named = rules.map((rule) => translateTool(rule.action)).filter((name) => name !== "*");
-  const denied: string[] = [];
+  const tools = new Set([...BUILT_IN_TOOLS.filter((name) => name !== "powershell"), ...named]);
   const allowed: string[] = [];
-  for (const tool of new Set([...BUILT_IN_TOOLS.filter((name) => name !== "powershell"), ...named])) {
-    // OpenCode's `edit` covers every tool that changes a file.
-    const covers = ({ action }: Rule): boolean =>
-      matchesTool(translateTool(action), tool) || (action === "edit" && tool === "write");
-    const matching = rules.filter(covers);
-    const standing = matching.slice(Math.max(0, matching.findLastIndex(isWhole)));
-    const switchedOff = key === "tools" && matching.some((rule) => rule.action !== "*" && rule.effect !== "allow");
-    if (!switchedOff && standing.every((rule) => rule.effect === "allow")) {
-      allowed.push(tool);
-      continue;
-    }
-    denied.push(tool);
-    const exact = switchedOff || standing.every((rule) => isWhole(rule) && rule.effect === "deny");
-    if (!exact && BUILT_IN_TOOLS.includes(tool)) {
-      draft.report(
-        "warning",
-        key,
-        `The rules for \`${tool}\` cannot be enforced, so it is denied. Allow it whole to grant it.`,
-      );
+  const denied: string[] = [];
+  for (const tool of tools) {
+    const verdict = verdictOn(tool, key, rules);
+    if (verdict === "allowed") allowed.push(tool);
+    else denied.push(tool);
+    if (verdict === "allowed in part" && BUILT_IN_TOOLS.includes(tool)) {
+      const message = `The rules for \`${tool}\` cannot be enforced, so it is denied. Allow it whole to grant it.`;
+      draft.report("warning", key, message);
     }
   }
-  const fallback = rules.findLast((rule) => rule.action === "*");
-  if (fallback && fallback.effect !== "allow") draft.allowOnly(key, allowed);
+  const ruleForTheRest = rules.findLast((rule) => rule.action === "*");
+  if (ruleForTheRest && ruleForTheRest.effect !== "allow") draft.allowOnly(key, allowed);
   else draft.deny(key, denied);
   if (["edit", "write", "bash"].every((tool) => denied.includes(tool))) draft.limitPermission(key, "read-only");
+}
+
+function verdictOn(tool: string, key: string, rules: Rule[]): "allowed" | "allowed in part" | "denied" {
+  const matching = rules.filter((rule) => covers(rule, tool));
+  // In a `tools` map, a tool that is switched off by name stays off, whatever follows.
+  if (key === "tools" && matching.some((rule) => rule.action !== "*" && rule.effect !== "allow")) return "denied";
+  // A rule for the whole tool replaces every rule before it.
+  const lastWhole = matching.findLastIndex(isForWholeTool);
+  const inForce = matching.slice(Math.max(0, lastWhole));
+  if (inForce.every((rule) => rule.effect === "allow")) return "allowed";
+  return inForce.every((rule) => isForWholeTool(rule) && rule.effect === "deny") ? "denied" : "allowed in part";
+}
+
+/** OpenCode's `edit` covers every tool that changes a file. */
+function covers({ action }: Rule, tool: string): boolean {
+  return matchesTool(translateTool(action), tool) || (action === "edit" && tool === "write");
+}
+
+function isForWholeTool({ resource = "*" }: Rule): boolean {
+  return EVERYTHING.test(resource);
 }

@@ -16,6 +16,8 @@ export function readOwnKeys(draft: Draft): void {
     draft.set(key, key, draft.flag(key));
   readThinking(draft, "thinking");
   readThinking(draft, "effort");
+  const effort = asText(values.get("effort"));
+  if (typeof effort === "string" && effort) draft.writtenEffort = effort;
   readMaxTurns(draft, "maxTurns");
   readTimeout(draft);
   readList(draft, "skills");

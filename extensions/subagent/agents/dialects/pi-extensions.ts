@@ -1,5 +1,5 @@
 import type { Draft } from "../draft.ts";
-import { asText } from "./own.ts";
+import { asText, asWord } from "./own.ts";
 
 /** The keys of other subagent extensions for pi. */
 export function readPiExtensionKeys(draft: Draft): void {
@@ -9,5 +9,8 @@ export function readPiExtensionKeys(draft: Draft): void {
   draft.set("background", "run_in_background", draft.flag("run_in_background"));
   draft.set("displayName", "display_name", asText(values.get("display_name")));
   if (draft.flag("inherit_context")) draft.set("context", "inherit_context", "full");
-  if (values.get("defaultContext") === "fork") draft.set("context", "defaultContext", "full");
+  const context = asWord(values.get("defaultContext")) || "fresh";
+  if (context === "fork") draft.set("context", "defaultContext", "full");
+  else if (context !== "fresh")
+    draft.report("warning", "defaultContext", "`defaultContext` must be fresh or fork. It is ignored.", "context");
 }

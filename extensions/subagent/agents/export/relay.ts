@@ -2,7 +2,7 @@ import type { Agent } from "../agent.ts";
 import type { Exported, Target } from "./targets.ts";
 
 /** A native subagent that passes its task to `agent` through our MCP server, so that no shell ever reads it. */
-export function relayFor({ name, description }: Agent, backend: string, { relayTools }: Target): Exported {
+export function relayFor({ name, description }: Agent, backend: string, { spelling }: Target): Exported {
   const instructions = `You are a relay for the agent ${JSON.stringify(name)}, which runs on ${backend}. Do none of the work yourself.
 
 1. Call \`subagent_start\` on the MCP server \`deputy\`, with \`agent\` set to ${JSON.stringify(name)}, \`cwd\` set to your working folder, and \`prompt\` set to your whole task, word for word.
@@ -14,6 +14,6 @@ If a tool is missing or refuses, reply with its message, and say that \`deputy s
     name,
     description,
     instructions,
-    access: { permission: "safe-edit", tools: relayTools === "*" ? undefined : [relayTools], disallowedTools: [] },
+    access: { permission: "safe-edit", tools: spelling && ["mcp__deputy__*"], disallowedTools: [] },
   };
 }

@@ -8,8 +8,9 @@ import { findAgentFiles } from "../find.ts";
 import { relayFor } from "./relay.ts";
 import { exportName, hasStamp, isUnedited, stamped } from "./stamp.ts";
 import { TARGET_NAMES, TARGETS, type Target, type TargetName } from "./targets.ts";
+import { leftOutTools } from "./tool-lists.ts";
 
-/** Set by every target, or meaning nothing outside pi. */
+/** Every target can express these fields, or they mean nothing outside pi. */
 const NEVER_REPORTED = ["name", "description", "family", "displayName", "permission", "run-agent"];
 
 export interface SyncOptions {
@@ -43,66 +44,78 @@ export function exportAgent(
   backend: string | undefined,
 ): { text: string; remarks: string[] } {
   const target: Target = TARGETS[name];
-  const renamed = exportName(agent.name) === agent.name ? [] : [`named ${exportName(agent.name)} there`];
-  if (backend && backend !== name) {
-    const text = stamped(target.write({ ...relayFor(agent, backend, target), name: exportName(agent.name) }));
-    return {
-      text,
-      remarks: [
-        `a relay to ${backend}; it needs the deputy MCP server, and \`deputy trust\` for the agent`,
-        ...renamed,
-      ],
-    };
-  }
-  const lost = Object.keys(agent.origins).filter(
-    (field) =>
-      !NEVER_REPORTED.includes(field) &&
-      !target.expresses.includes(field) &&
-      !(field === "model" && agent.model === "inherit"),
-  );
-  if (agent.access.permission === "yolo") lost.push("permission: yolo");
-  const remarks = [
-    ...(lost.length > 0 ? [`cannot express ${lost.join(", ")}`] : []),
-    ...(target.caveats?.(agent) ?? []),
-    ...renamed,
-  ];
-  return { text: stamped(target.write({ ...agent, name: exportName(agent.name) })), remarks };
+  const nameThere = exportName(agent.name);
+  const isRelay = backend !== undefined && backend !== name;
+  const exported = isRelay ? relayFor(agent, backend, target) : agent;
+  const remarks = isRelay
+    ? [`a relay to ${backend}; it needs the deputy MCP server, and \`deputy trust\` for the agent`]
+    : lossesIn(target, agent);
+  if (nameThere !== agent.name) remarks.push(`named ${nameThere} there`);
+  return { text: stamped(target.write({ ...exported, name: nameThere })), remarks };
 }
 
-export function sync({ root, targets: asked, check, force, backendOf }: SyncOptions): SyncResult {
-  const filesOf = (name: TargetName): string[] =>
-    findAgentFiles({ folder: join(root, TARGETS[name].folder), layer: "project", dialect: name }).files.map(
-      ({ path }) => path,
-    );
-  // A target that was asked for once stays current, or its files would keep access that their sources have lost.
-  const targets = TARGET_NAMES.filter(
-    (name) =>
-      asked.includes(name) || filesOf(name).some((path) => hasStamp(readFileSync(path, "utf8").replaceAll("\r", ""))),
-  );
+/** Remarks on whatever the source says that the target's file cannot. */
+function lossesIn(target: Target, agent: Agent): string[] {
+  const isKept = (field: string): boolean =>
+    NEVER_REPORTED.includes(field) ||
+    target.expresses.includes(field) ||
+    (field === "model" && agent.model === "inherit");
+  const lost = Object.keys(agent.origins).filter((field) => !isKept(field));
+  if (agent.access.permission === "yolo") lost.push("permission: yolo");
+  return [
+    ...(lost.length > 0 ? [`cannot express ${lost.join(", ")}`] : []),
+    ...(target.spelling ? leftOutTools(agent.access, target.spelling) : []),
+    ...(target.caveats?.(agent) ?? []),
+  ];
+}
+
+export function sync(options: SyncOptions): SyncResult {
+  const { root, backendOf } = options;
   const readings = readFolder({ folder: join(root, "agents-src"), layer: "project", dialect: "source" });
   const agents = readings.flatMap(({ agent }) => agent ?? []);
   const problems = [...readings.flatMap((reading) => reading.problems), ...duplicateNames(agents, exportName)];
-  const [errors, warnings] = [
-    problems.filter(({ severity }) => severity !== "warning"),
-    problems.filter(({ severity }) => severity === "warning"),
-  ];
+  const errors = problems.filter(({ severity }) => severity !== "warning");
+  const warnings = problems.filter(({ severity }) => severity === "warning");
   if (errors.length > 0) return { errors, warnings, files: [], strays: [] };
-  const backends = agents.map(backendOf);
 
-  const files = targets.flatMap((name) =>
-    agents.map((agent, index): SyncedFile => {
-      const path = join(root, TARGETS[name].folder, `${exportName(agent.name)}.${TARGETS[name].extension}`);
-      const { text, remarks } = exportAgent(agent, name, backends[index]);
-      // git may have checked the file out with CRLF.
-      const present = existsSync(path) ? readFileSync(path, "utf8").replaceAll("\r\n", "\n") : undefined;
-      if (present === text) return { path, state: "unchanged", remarks };
-      if (present !== undefined && !force && !isUnedited(present)) return { path, state: "conflict", remarks };
-      if (check) return { path, state: "stale", remarks };
-      mkdirSync(dirname(path), { recursive: true });
-      writeFileAtomic.sync(path, text);
-      return { path, state: "written", remarks };
-    }),
-  );
+  // Every backend is looked up first, so that an unknown one stops the sync before it writes.
+  const sources = agents.map((agent) => ({ agent, backend: backendOf(agent) }));
+  // A target that was asked for once stays current, or its files would keep access that their sources have lost.
+  const targets = TARGET_NAMES.filter((name) => options.targets.includes(name) || wasSyncedBefore(root, name));
+  const files: SyncedFile[] = [];
+  for (const name of targets) {
+    const { folder, extension } = TARGETS[name];
+    for (const { agent, backend } of sources) {
+      const path = join(root, folder, `${exportName(agent.name)}.${extension}`);
+      const { text, remarks } = exportAgent(agent, name, backend);
+      files.push({ path, state: syncFile(path, text, options), remarks });
+    }
+  }
   const ours = new Set(files.map(({ path }) => path));
-  return { errors, warnings, files, strays: targets.flatMap(filesOf).filter((path) => !ours.has(path)) };
+  const strays = targets.flatMap((name) => filesOf(root, name)).filter((path) => !ours.has(path));
+  return { errors, warnings, files, strays };
+}
+
+function syncFile(path: string, text: string, { check, force }: SyncOptions): SyncedFile["state"] {
+  const present = existsSync(path) ? readExport(path) : undefined;
+  if (present === text) return "unchanged";
+  if (present !== undefined && !force && !isUnedited(present)) return "conflict";
+  if (check) return "stale";
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileAtomic.sync(path, text);
+  return "written";
+}
+
+function filesOf(root: string, name: TargetName): string[] {
+  const { files } = findAgentFiles({ folder: join(root, TARGETS[name].folder), layer: "project", dialect: name });
+  return files.map(({ path }) => path);
+}
+
+function wasSyncedBefore(root: string, name: TargetName): boolean {
+  return filesOf(root, name).some((path) => hasStamp(readExport(path)));
+}
+
+/** git may have checked the file out with CRLF line ends. */
+function readExport(path: string): string {
+  return readFileSync(path, "utf8").replaceAll("\r\n", "\n");
 }

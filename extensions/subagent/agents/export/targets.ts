@@ -1,9 +1,9 @@
 import { stringify as toToml } from "smol-toml";
-import { type Access, BUILT_IN_TOOLS, builtInTools, changesNoFiles } from "../../common/access.ts";
-import { CLAUDE_TOOL_NAMES } from "../../common/claude-tools.ts";
+import { builtInTools, changesNoFiles } from "../../common/access.ts";
 import type { Agent } from "../agent.ts";
 import { READ_ONLY_REQUEST } from "../dialects/codex.ts";
 import { markdownFile } from "../starter.ts";
+import { CLAUDE_SPELLING, GEMINI_SPELLING, OPENCODE_SPELLING, type ToolSpelling, toolsFor } from "./tool-lists.ts";
 
 /** An agent, or the relay that stands for it, as far as a target needs to know it. */
 export type Exported = Pick<
@@ -25,54 +25,24 @@ export interface Target {
   extension: string;
   /** The source's fields that its files can hold, besides name, description and read-only. */
   expresses: string[];
-  /** This tool's names for the tools of our MCP server, as a pattern. */
-  relayTools: string;
+  /** Absent for a tool whose files hold no tool list. */
+  spelling?: ToolSpelling;
   write(agent: Exported): string;
   /** What the user should know about the written file. */
   caveats?(agent: Exported): string[];
 }
 
-const GEMINI_TOOL_NAMES: Record<string, string[]> = {
-  read: ["read_file"],
-  grep: ["grep_search"],
-  find: ["glob"],
-  ls: ["list_directory"],
-  bash: ["run_shell_command"],
-  edit: ["replace"],
-  write: ["write_file"],
-};
-const OPENCODE_TOOL_NAMES: Record<string, string[]> = {
-  read: ["read"],
-  grep: ["grep"],
-  find: ["glob"],
-  ls: ["list"],
-  bash: ["bash"],
-  edit: ["edit"],
-};
-
-function isLimited(access: Access): boolean {
-  return access.tools !== undefined || access.permission === "read-only" || access.disallowedTools.length > 0;
-}
-
-/** Deny lists become allow lists, which every target reads the same way. Undefined when nothing is limited. */
-function toolsFor(access: Access, names: Record<string, string[]>): string[] | undefined {
-  if (!isLimited(access)) return undefined;
-  const denied = (name: string): boolean => access.disallowedTools.includes(name);
-  const others =
-    access.permission === "read-only"
-      ? []
-      : (access.tools ?? []).filter((name) => !BUILT_IN_TOOLS.includes(name) && !denied(name));
-  return [...new Set([...builtInTools(access).flatMap((name) => names[name] ?? []), ...others])];
-}
+/** The levels that Codex spells differently. */
+const CODEX_EFFORTS: Record<string, string> = { off: "none", max: "xhigh" };
 
 export const TARGETS = {
   claude: {
     folder: ".claude/agents",
     extension: "md",
     expresses: ["tools", "disallowedTools", "thinking", "maxTurns", "background", "skills", "isolation"],
-    relayTools: "mcp__deputy__*",
+    spelling: CLAUDE_SPELLING,
     write({ name, description, instructions, access, thinking, maxTurns, background, skills, isolation }) {
-      const tools = toolsFor(access, CLAUDE_TOOL_NAMES);
+      const tools = toolsFor(access, CLAUDE_SPELLING);
       const effort = thinking === "off" || thinking === "minimal" ? "low" : thinking;
       const disallowedTools = access.disallowedTools.filter((tool) => tool.startsWith("mcp__")).join(", ") || undefined;
       const limits = { tools: tools?.length ? tools.join(", ") : tools, disallowedTools };
@@ -96,7 +66,6 @@ export const TARGETS = {
     folder: ".cursor/agents",
     extension: "md",
     expresses: ["background"],
-    relayTools: "*",
     write: ({ name, description, instructions, access, background }) =>
       markdownFile(
         {
@@ -113,12 +82,17 @@ export const TARGETS = {
     folder: ".codex/agents",
     extension: "toml",
     expresses: ["thinking"],
-    relayTools: "*",
     write({ name, description, instructions, access, thinking }) {
-      const effort = thinking === "off" ? "none" : thinking === "max" ? "xhigh" : thinking;
-      const sandbox = changesNoFiles(access) ? "read-only" : undefined;
+      const isReadOnly = changesNoFiles(access);
       // With no `model`, Codex uses the parent's.
-      return `${toToml({ name, description, model_reasoning_effort: effort, sandbox_mode: sandbox, developer_instructions: (sandbox ? READ_ONLY_REQUEST : "") + instructions }).trimEnd()}\n`;
+      const toml = toToml({
+        name,
+        description,
+        model_reasoning_effort: thinking && (CODEX_EFFORTS[thinking] ?? thinking),
+        sandbox_mode: isReadOnly ? "read-only" : undefined,
+        developer_instructions: isReadOnly ? READ_ONLY_REQUEST + instructions : instructions,
+      });
+      return `${toml.trimEnd()}\n`;
     },
     caveats: ({ access }) =>
       changesNoFiles(access) ? ["read-only is a request in its instructions, which Codex does not enforce"] : [],
@@ -127,10 +101,10 @@ export const TARGETS = {
     folder: ".opencode/agents",
     extension: "md",
     expresses: ["tools", "disallowedTools", "maxTurns"],
-    relayTools: "deputy_*",
+    spelling: OPENCODE_SPELLING,
     write({ description, instructions, access, maxTurns }) {
-      // Its `edit` also grants writing, so it takes both of ours.
-      const allowed = toolsFor(access, OPENCODE_TOOL_NAMES)?.filter(
+      // OpenCode's `edit` also grants writing, so it is allowed only to an agent that has both `edit` and `write`.
+      const allowed = toolsFor(access, OPENCODE_SPELLING)?.filter(
         (tool) => tool !== "edit" || builtInTools(access).includes("write"),
       );
       const permission = allowed && { "*": "deny", ...Object.fromEntries(allowed.map((tool) => [tool, "allow"])) };
@@ -145,14 +119,14 @@ export const TARGETS = {
     folder: ".gemini/agents",
     extension: "md",
     expresses: ["tools", "disallowedTools", "maxTurns", "timeout"],
-    relayTools: "mcp_deputy_*",
+    spelling: GEMINI_SPELLING,
     write: ({ name, description, instructions, access, maxTurns, timeout }) =>
       markdownFile(
         {
           name,
           description,
           kind: "local",
-          tools: toolsFor(access, GEMINI_TOOL_NAMES),
+          tools: toolsFor(access, GEMINI_SPELLING),
           model: "inherit",
           max_turns: maxTurns,
           timeout_mins: timeout && Math.ceil(timeout / 60),

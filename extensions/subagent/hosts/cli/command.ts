@@ -1,6 +1,5 @@
 import { parseArgs } from "node:util";
-import { type Static, type TObject, type TProperties, Type } from "@sinclair/typebox";
-import { Value } from "@sinclair/typebox/value";
+import { type Static, type TObject, type TProperties, type TSchema, Type } from "@sinclair/typebox";
 import { Refusal } from "../../common/errors.ts";
 import { schemaProblems } from "../../common/schema.ts";
 import { didYouMean } from "../../common/search.ts";
@@ -9,14 +8,16 @@ import { printable } from "../../common/text.ts";
 export interface Output {
   text: string;
   json: unknown;
+  /** Set by a command that prints JSON even without `--json`. */
+  format?: "json" | "json line";
   exitCode?: number;
 }
 
 export interface Command {
-  /** After `deputy`. */
+  /** What follows `deputy` on the command line. */
   usage: string;
   summary: string;
-  /** Prints by itself when it returns nothing. */
+  /** A command that returns nothing has done its own printing. */
   run(args: string[]): Promise<Output | undefined>;
 }
 
@@ -29,6 +30,8 @@ export class UsageError extends Refusal {
 
 export const textFlag = Type.String({ minLength: 1 });
 export const switchFlag = Type.Boolean();
+/** For a command that takes any number of words besides its flags. */
+export const ANY_NUMBER = Number.POSITIVE_INFINITY;
 
 type Flags<Properties extends TProperties> = Partial<Static<TObject<Properties>>>;
 
@@ -36,46 +39,38 @@ type Flags<Properties extends TProperties> = Partial<Static<TObject<Properties>>
 export function readArguments<Properties extends TProperties>(
   args: string[],
   flags: Properties,
-  most = 0,
+  maxWords = 0,
 ): { flags: Flags<Properties>; words: string[] } {
-  const all = { ...flags, json: switchFlag };
-  const options = Object.fromEntries(
-    Object.entries(all).map(([name, schema]) => [
-      name,
-      { type: Type.IsBoolean(schema) ? ("boolean" as const) : ("string" as const), multiple: Type.IsArray(schema) },
-    ]),
-  );
+  const schemas: TProperties = { ...flags, json: switchFlag };
+  const options = Object.fromEntries(Object.entries(schemas).map(([name, schema]) => [name, optionFor(schema)]));
   const { values, positionals } = parseArgs({ args, options, strict: false, allowPositionals: true });
-  const unknown = Object.keys(values).find((name) => !Object.hasOwn(all, name));
-  if (unknown)
-    throw new UsageError(
-      `There is no flag --${unknown}.${didYouMean(
-        `--${unknown}`,
-        Object.keys(all).map((name) => `--${name}`),
-      )}`,
-    );
-  const bare = Object.keys(values).find((name) => values[name] === true && options[name]?.type === "string");
-  if (bare) throw new UsageError(`--${bare} needs a value.`);
-  if (positionals.length > most)
-    throw new UsageError(`"${positionals[most]}" was not expected. Put a value with spaces in quotes.`);
-  const schema = Type.Partial(Type.Object(all as TProperties));
-  if (!Value.Check(schema, { ...values }))
-    throw new UsageError(
-      `${schemaProblems(schema, { ...values })
-        .map((problem) => `--${problem}`)
-        .join("; ")}.`,
-    );
+  for (const [name, value] of Object.entries(values)) {
+    if (!Object.hasOwn(schemas, name)) throw unknownFlag(name, Object.keys(schemas));
+    // Node gives `true` for a flag that has no value after it.
+    const lacksValue = options[name]?.type === "string" && [value].flat().includes(true);
+    if (lacksValue) throw new UsageError(`--${name} needs a value.`);
+  }
+  if (positionals.length > maxWords)
+    throw new UsageError(`"${positionals[maxWords]}" was not expected. Put a value with spaces in quotes.`);
+  const problems = schemaProblems(Type.Partial(Type.Object(schemas)), { ...values });
+  if (problems.length > 0) throw new UsageError(`${problems.map((problem) => `--${problem}`).join("; ")}.`);
   return { flags: values as Flags<Properties>, words: positionals };
 }
 
-export function printJson(value: unknown): void {
-  // JSON escapes the C0 controls but not the C1 ones, which some terminals act on.
-  console.log(
-    JSON.stringify(value, null, 2).replace(
-      /[\u007f-\u009f]/g,
-      (control) => `\\u00${control.charCodeAt(0).toString(16)}`,
-    ),
-  );
+function optionFor(schema: TSchema): { type: "boolean" | "string"; multiple: boolean } {
+  return { type: Type.IsBoolean(schema) ? "boolean" : "string", multiple: Type.IsArray(schema) };
+}
+
+function unknownFlag(name: string, known: string[]): UsageError {
+  const knownFlags = known.map((flag) => `--${flag}`);
+  return new UsageError(`There is no flag --${name}.${didYouMean(`--${name}`, knownFlags)}`);
+}
+
+export function printJson(value: unknown, format: Output["format"]): void {
+  const json = JSON.stringify(value, null, format === "json line" ? undefined : 2);
+  // JSON leaves these as they are, but some terminals act on the C1 controls, and some readers end a line at the others.
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  console.log(json.replace(/[\u007f-\u009f\u2028\u2029]/g, escaped));
 }
 
 export function warn(text: string): void {

@@ -1,105 +1,92 @@
-import { createReadStream } from "node:fs";
-import { resolve } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { STOPPED } from "../../backends/failures.ts";
-import { NO_USAGE } from "../../backends/usage.ts";
-import { isRefusal, messageOf } from "../../common/errors.ts";
-import { readStreamedText } from "../../common/files.ts";
-import { LIMITS } from "../../common/limits.ts";
-import { oneOf } from "../../common/schema.ts";
+import { messageOf } from "../../common/errors.ts";
 import { oneLine } from "../../common/text.ts";
-import { THINKING_LEVELS } from "../../common/vocabulary.ts";
 import type { Job } from "../../jobs/job.ts";
-import { jobJson } from "../../jobs/json.ts";
-import { failureOf } from "../../jobs/lifecycle.ts";
 import { remarkTexts } from "../../jobs/remarks.ts";
 import { headline } from "../../jobs/report.ts";
 import type { ConsentSource } from "../../plans/consent.ts";
 import { type Step, singleStep } from "../../plans/plan.ts";
-import { checkFollowUp, placeOf, refuseInsideSubagent, StandaloneHost } from "../standalone.ts";
-import { openCatalog, PLACE_FLAGS } from "./agents.ts";
-import { type Command, type Output, readArguments, switchFlag, textFlag, UsageError, warn } from "./command.ts";
-
-const EXIT_TIMEOUT = 124;
-const EXIT_MISSING_PROGRAM = 127;
+import { checkFollowUp, refuseInsideSubagent, StandaloneHost } from "../standalone.ts";
+import { PLACE_FLAGS } from "./catalog.ts";
+import {
+  ANY_NUMBER,
+  type Command,
+  type Output,
+  readArguments,
+  switchFlag,
+  textFlag,
+  UsageError,
+  warn,
+} from "./command.ts";
+import { OWN_FORM, RUNNER_FORM, type RunForm } from "./run-forms.ts";
+import { refusalOf, resultOf } from "./run-result.ts";
+import { readTask } from "./run-task.ts";
 
 const FLAGS = {
   ...PLACE_FLAGS,
   agent: textFlag,
   prompt: Type.String(),
   "prompt-file": textFlag,
+  file: Type.Array(textFlag),
   timeout: textFlag,
   cli: textFlag,
   model: textFlag,
-  effort: oneOf(THINKING_LEVELS),
+  effort: textFlag,
   account: textFlag,
   resume: textFlag,
   list: switchFlag,
   "yes-project-agents": switchFlag,
 };
 
-export const run: Command = {
-  usage: `run --agent NAME [--prompt TEXT | --prompt-file FILE | < FILE] [--cwd DIR] [--timeout MS] [--cli BACKEND]
-    [--model MODEL] [--effort LEVEL] [--account NAME] [--resume ID] [--agents-dir DIR] [--scope user|project|both]
-    [--yes-project-agents] [--list]`,
-  summary: "Run an agent, and print its result as one JSON object",
-  async run(args) {
-    try {
-      return await runAgent(args);
-    } catch (error) {
-      // Scripts read stdout whatever happens, so a refusal has the same shape as a result.
-      warn(`deputy: ${messageOf(error)}`);
-      const exitCode = isRefusal(error) && error.code === "missing_program" ? EXIT_MISSING_PROGRAM : 1;
-      const json = {
-        result: "",
-        status: "error",
-        exit_code: exitCode,
-        cli: null,
-        error: messageOf(error),
-        id: null,
-        outcome: "error",
-        model: null,
-        usage: NO_USAGE,
-        notes: [],
-      };
-      return { text: "", json, exitCode };
-    }
-  },
-};
+export const run = runCommand(OWN_FORM);
+/** Flags with no command before them, as scripts written for the sub-agents-skills runner give them. */
+export const runnerScript = runCommand(RUNNER_FORM);
 
-async function runAgent(args: string[]): Promise<Output> {
-  const { flags, words } = readArguments(args, FLAGS, Number.POSITIVE_INFINITY);
+function runCommand(form: RunForm): Command {
+  return {
+    usage: `run --agent NAME [--prompt TEXT | --prompt-file FILE | < FILE] [--file PATH]… [--cwd DIR] [--timeout MS]
+    [--cli BACKEND] [--model MODEL] [--effort LEVEL] [--account NAME] [--resume ID] [--agents-dir DIR]
+    [--scope user|project|both] [--yes-project-agents] [--list]`,
+    summary: "Run an agent, and print its result as one JSON object",
+    async run(args) {
+      try {
+        return await runAgent(args, form);
+      } catch (error) {
+        warn(`deputy: ${messageOf(error)}`);
+        return refusalOf(error, form);
+      }
+    },
+  };
+}
+
+async function runAgent(args: string[], form: RunForm): Promise<Output> {
+  const { flags, words } = readArguments(args, FLAGS, ANY_NUMBER);
   if (words.length > 0) throw new UsageError(`"${words[0]}" was not expected. Give the task with --prompt, in quotes.`);
   if (flags.timeout && !/^[1-9]\d{0,8}$/.test(flags.timeout))
     throw new UsageError("--timeout takes milliseconds, in up to nine digits: 600000 is ten minutes.");
-  if (flags.list) {
-    const { catalog, cwd } = await openCatalog(flags);
-    const agents = Array.from(catalog.agents.values(), ({ name, description }) => ({ name, description }));
-    return {
-      text: "",
-      json: {
-        agents,
-        agents_dir: resolve(flags["agents-dir"] ?? resolve(cwd, process.env.SUB_AGENTS_DIR ?? ".agents")),
-      },
-    };
-  }
+  if (flags.list) return { text: "", json: await form.list(flags), format: form.format };
   refuseInsideSubagent();
   if (!flags.agent && !flags.resume) throw new UsageError("Name an agent with --agent. `deputy list` shows them.");
+  const thinking = flags.effort && form.effort(flags.effort);
+  const { task, notes } = await readTask(flags);
+  notes.forEach(warn);
   const step: Step = {
     agent: flags.agent,
-    task: await promptOf(flags.prompt, flags["prompt-file"]),
+    task,
+    note: notes.join(" ") || undefined,
     backend: flags.cli,
     model: flags.model,
-    modelStyle: "backend",
-    thinking: flags.effort,
+    modelStyle: form.modelStyle,
+    thinking,
     account: flags.account,
     timeoutSeconds: flags.timeout ? Number(flags.timeout) / 1000 : undefined,
     mayRaiseLimits: true,
   };
   const host = new StandaloneHost();
   const { runtime } = host;
-  const usual = host.caller(placeOf(flags.cwd, flags["agents-dir"]), false);
-  // Naming an agent is consent to it, short of what a person would not expect from its name.
+  const usual = host.caller(form.place(flags), false);
+  // Naming an agent is consent to it, unless it asks for `yolo` or launches commands, which its name does not tell.
   const given: ConsentSource["given"] = ({ kind, risky }) =>
     flags["yes-project-agents"] === true || (kind === "agent" && !risky);
   const caller = {
@@ -117,18 +104,10 @@ async function runAgent(args: string[]): Promise<Output> {
     await reportingProgress(job, runtime.jobs.collect([job], "all"));
     await job.saved();
     for (const line of [...remarkTexts(job), headline(job.record)]) warn(line);
-    return resultOf(job);
+    return resultOf(job, form);
   } finally {
     await runtime.close("deputy exited.");
   }
-}
-
-async function promptOf(text: string | undefined, file: string | undefined): Promise<string> {
-  if (text !== undefined && file !== undefined) throw new UsageError("Give --prompt or --prompt-file, not both.");
-  if (file !== undefined && file !== "-") return readStreamedText(createReadStream(file), file, LIMITS.taskBytes);
-  if (text !== undefined) return text;
-  if (process.stdin.isTTY) throw new UsageError("Give the task with --prompt, --prompt-file, or on stdin.");
-  return readStreamedText(process.stdin, "the prompt on stdin", LIMITS.taskBytes);
 }
 
 async function reportingProgress(job: Job, done: Promise<unknown>): Promise<void> {
@@ -143,13 +122,4 @@ async function reportingProgress(job: Job, done: Promise<unknown>): Promise<void
   await done;
   clearInterval(timer);
   show();
-}
-
-function resultOf({ record, log }: Job): Output {
-  const { result, outcome, ...rest } = jobJson(record, log.text);
-  const isMissing = failureOf(record.life)?.kind === "missing_program";
-  const exitCode =
-    outcome === "success" ? 0 : outcome === "timeout" ? EXIT_TIMEOUT : isMissing ? EXIT_MISSING_PROGRAM : 1;
-  const status = outcome === "success" ? "success" : outcome === "timeout" && result ? "partial" : "error";
-  return { text: "", json: { result, status, exit_code: exitCode, outcome, ...rest }, exitCode };
 }

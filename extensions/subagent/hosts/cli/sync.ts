@@ -1,16 +1,16 @@
 import { join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { type Agent, describeProblem } from "../../agents/agent.ts";
-import { sync } from "../../agents/export/sync.ts";
+import { type SyncResult, sync } from "../../agents/export/sync.ts";
 import { TARGET_NAMES, type TargetName } from "../../agents/export/targets.ts";
-import { PiPool } from "../../backends/pi/pool.ts";
-import { Backends } from "../../backends/registry.ts";
+import type { Backends } from "../../backends/registry.ts";
 import { Refusal } from "../../common/errors.ts";
 import { isFolder } from "../../common/files.ts";
 import { projectFolders, shortPath } from "../../common/paths.ts";
 import { readUserSettings } from "../../common/settings.ts";
 import { counted } from "../../common/text.ts";
 import { placeOf } from "../standalone.ts";
+import { knownBackends } from "./catalog.ts";
 import { type Command, readArguments, switchFlag, textFlag, UsageError, warn } from "./command.ts";
 
 const USUAL_TARGETS: TargetName[] = ["claude", "cursor", "codex"];
@@ -25,13 +25,7 @@ export const syncCommand: Command = {
       force: switchFlag,
       cwd: textFlag,
     });
-    const added = (flags.to ?? [])
-      .flatMap((names) => names.toLowerCase().split(/\s*,\s*/))
-      .map((name) => {
-        const target = TARGET_NAMES.find((known) => known === name);
-        if (!target) throw new UsageError(`--to takes ${TARGET_NAMES.join(", ")}; not "${name}".`);
-        return target;
-      });
+    const added = (flags.to ?? []).flatMap((names) => names.split(",")).map(targetNamed);
     const { cwd, agentDir } = placeOf(flags.cwd);
     const root = projectFolders(cwd).find((folder) => isFolder(join(folder, "agents-src")));
     if (!root)
@@ -39,42 +33,53 @@ export const syncCommand: Command = {
         "not_found",
         "This project has no agents-src folder. Make one, with a Markdown file for each agent.",
       );
-    const backends = new Backends(new PiPool(), readUserSettings(agentDir));
-    const backendOf = (agent: Agent): string | undefined =>
-      (
-        backends.find(agent.model?.split(":")[0] ?? "") ??
-        (agent["run-agent"] ? backends.get(agent["run-agent"]) : undefined)
-      )?.name;
+    const backends = knownBackends(readUserSettings(agentDir));
     const result = sync({
       root,
       targets: [...USUAL_TARGETS, ...added],
       check: flags.check ?? false,
       force: flags.force ?? false,
-      backendOf,
+      backendOf: (agent) => backendNamedBy(agent, backends),
     });
-    const { errors, warnings, files, strays } = result;
-    for (const problem of [...errors, ...warnings])
-      warn(describeProblem({ ...problem, path: shortPath(problem.path, cwd) }));
-    const conflicts = files.filter(({ state }) => state === "conflict");
-    for (const { path } of conflicts)
-      warn(
-        `${shortPath(path, cwd)} was not written by sync, or was edited since. Move your changes to its source, then use --force.`,
-      );
-    const lines = [
-      ...files.map(
-        ({ path, state, remarks }) =>
-          `${state.padEnd(10)}${shortPath(path, cwd)}${remarks.length > 0 ? ` (${remarks.join("; ")})` : ""}`,
-      ),
-      ...strays.map((path) => `${"stray".padEnd(10)}${shortPath(path, cwd)} (it has no source, and is left alone)`),
-    ];
-    const text =
-      errors.length > 0
-        ? `Nothing was written: the sources have ${counted(errors.length, "error")}.`
-        : lines.join("\n") || "agents-src holds no agents.";
-    return {
-      text,
-      json: result,
-      exitCode: errors.length > 0 || conflicts.length > 0 || files.some(({ state }) => state === "stale") ? 1 : 0,
-    };
+    warnOfProblems(result, cwd);
+    const isBehind = result.files.some(({ state }) => state === "stale" || state === "conflict");
+    return { text: describeSync(result, cwd), json: result, exitCode: result.errors.length > 0 || isBehind ? 1 : 0 };
   },
 };
+
+function targetNamed(written: string): TargetName {
+  const name = written.trim().toLowerCase();
+  const target = TARGET_NAMES.find((known) => known === name);
+  if (!target) throw new UsageError(`--to takes ${TARGET_NAMES.join(", ")}; not "${name}".`);
+  return target;
+}
+
+/** Undefined for an agent that names no backend, and so can run in any tool. */
+function backendNamedBy({ model = "", "run-agent": runAgent }: Agent, backends: Backends): string | undefined {
+  const [prefix = ""] = model.split(":");
+  const prefixed = backends.find(prefix);
+  if (prefixed) return prefixed.name;
+  return runAgent && backends.get(runAgent).name;
+}
+
+function warnOfProblems({ errors, warnings, files }: SyncResult, cwd: string): void {
+  for (const problem of [...errors, ...warnings])
+    warn(describeProblem({ ...problem, path: shortPath(problem.path, cwd) }));
+  for (const { path } of files.filter(({ state }) => state === "conflict"))
+    warn(
+      `${shortPath(path, cwd)} was not written by sync, or was edited since. Move your changes to its source, then use --force.`,
+    );
+}
+
+function describeSync({ errors, files, strays }: SyncResult, cwd: string): string {
+  if (errors.length > 0) return `Nothing was written: the sources have ${counted(errors.length, "error")}.`;
+  const line = (state: string, path: string, remarks: string[]): string => {
+    const aside = remarks.length > 0 ? ` (${remarks.join("; ")})` : "";
+    return `${state.padEnd(10)}${shortPath(path, cwd)}${aside}`;
+  };
+  const lines = [
+    ...files.map(({ state, path, remarks }) => line(state, path, remarks)),
+    ...strays.map((path) => line("stray", path, ["it has no source, and is left alone"])),
+  ];
+  return lines.join("\n") || "agents-src holds no agents.";
+}

@@ -1,0 +1,44 @@
+import type { Catalog } from "../../agents/catalog.ts";
+import { PiPool } from "../../backends/pi/pool.ts";
+import { Backends } from "../../backends/registry.ts";
+import { oneOf } from "../../common/schema.ts";
+import type { Settings } from "../../common/settings.ts";
+import { SCOPES, type Scope } from "../../common/vocabulary.ts";
+import { catalogToShow } from "../../plans/catalog.ts";
+import { loadSettings } from "../../plans/project.ts";
+import { placeOf, standaloneConsent } from "../standalone.ts";
+import { textFlag, UsageError, warn } from "./command.ts";
+
+/** The flags that say where agents are looked for. */
+export const PLACE_FLAGS = { cwd: textFlag, "agents-dir": textFlag, scope: oneOf(SCOPES) };
+export const PLACE_USAGE = "[--cwd DIR] [--agents-dir DIR] [--scope user|project|both]";
+
+export interface PlaceFlags {
+  cwd?: string;
+  "agents-dir"?: string;
+  scope?: Scope;
+}
+
+export interface OpenCatalog {
+  catalog: Catalog;
+  settings: Settings;
+  cwd: string;
+}
+
+export async function openCatalog(flags: PlaceFlags): Promise<OpenCatalog> {
+  const place = placeOf(flags.cwd, flags["agents-dir"]);
+  const { settings, notes } = await loadSettings({ ...place, consent: standaloneConsent(place) });
+  notes.forEach(warn);
+  return { cwd: place.cwd, settings, catalog: catalogToShow(place, flags.scope ?? "both", settings) };
+}
+
+/** For commands that look backends up and run nothing. */
+export function knownBackends(settings: Settings): Backends {
+  return new Backends(new PiPool(), settings);
+}
+
+/** A name may hold spaces, and need not be quoted. */
+export function nameFrom(words: string[]): string {
+  if (words.length === 0) throw new UsageError("Name an agent.");
+  return words.join(" ");
+}

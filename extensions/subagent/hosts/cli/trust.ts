@@ -1,0 +1,44 @@
+import { findAgent } from "../../agents/catalog.ts";
+import { Refusal } from "../../common/errors.ts";
+import { shortPath } from "../../common/paths.ts";
+import { readProjectSettings } from "../../common/settings.ts";
+import { type ConsentRequest, rememberConsent } from "../../plans/consent.ts";
+import { modelWish } from "../../plans/model-wish.ts";
+import { agentRequest, settingsRequest } from "../../plans/project.ts";
+import { placeOf, refuseInsideSubagent } from "../standalone.ts";
+import { knownBackends, nameFrom, openCatalog, type PlaceFlags } from "./catalog.ts";
+import { ANY_NUMBER, type Command, readArguments, switchFlag, textFlag } from "./command.ts";
+
+const FLAGS = { cwd: textFlag, "agents-dir": textFlag, settings: switchFlag };
+
+export const trust: Command = {
+  usage: "trust <name> | --settings [--cwd DIR] [--agents-dir DIR]",
+  summary: "Consent to a project's agent or settings, until the file changes",
+  async run(args) {
+    refuseInsideSubagent();
+    const { flags, words } = readArguments(args, FLAGS, ANY_NUMBER);
+    const { cwd, agentDir } = placeOf(flags.cwd);
+    const request = flags.settings ? requestForSettings(cwd) : await requestForAgent(nameFrom(words), flags);
+    await rememberConsent(agentDir, request, true);
+    return {
+      text: [`Allowed until it changes: ${shortPath(request.path, cwd)}`, ...request.facts].join("\n"),
+      json: { path: request.path, facts: request.facts },
+    };
+  },
+};
+
+function requestForSettings(cwd: string): ConsentRequest {
+  const project = readProjectSettings(cwd);
+  if (!project)
+    throw new Refusal("not_found", "This project has no .pi/deputy.json, so there is nothing to consent to.");
+  return settingsRequest(project);
+}
+
+async function requestForAgent(name: string, flags: PlaceFlags): Promise<ConsentRequest> {
+  const { catalog, settings } = await openCatalog(flags);
+  const agent = findAgent(catalog, name);
+  if (agent.layer !== "project")
+    throw new Refusal("invalid", `${agent.name} is a ${agent.layer} agent, which needs no consent.`);
+  const { backend } = modelWish({}, agent, { settings, backends: knownBackends(settings) });
+  return agentRequest(agent, backend.name);
+}

@@ -1,0 +1,99 @@
+import { join } from "node:path";
+import { agentFile, expect, ROOT, test } from "../../support/test.ts";
+
+const SCOUT = ["run", "--agent", "scout", "--model", "mock/main"];
+
+async function run(world, args, options) {
+  const { stdout, stderr } = await world.deputy(args, options);
+  return { ...JSON.parse(stdout), stderr };
+}
+
+test("--file attaches files and stdin to the task, in order and unchanged", async ({ world, model }) => {
+  world.write("a.txt", "\ufeffcafé $& {previous}\n");
+  const files = ["--file", "a.txt", "--file", "-", "--file", world.write("empty.txt", "")];
+  const { status, notes } = await run(world, [...SCOUT, "--prompt", "Review this", ...files], { input: "+ a diff" });
+  expect([status, notes]).toEqual(["success", [expect.stringContaining("empty.txt is empty")]]);
+  expect(model.children()[0].last).toContain(
+    'Review this\n\n<file name="a.txt">\ncafé $& {previous}\n</file>\n\n<file name="stdin">\n+ a diff\n</file>',
+  );
+});
+
+test("a piped stdin that was not read is left for its owner and reported, and /dev/null is not", async ({ world }) => {
+  const deputy = [join(ROOT, "bin/deputy.js"), ...SCOUT, "--prompt", "go"];
+  const piped = await world.spawn("sh", ["-c", 'echo unread | { "$@"; cat >&2; }', "sh", ...deputy]);
+  const { id, notes } = JSON.parse(piped.stdout);
+  expect(notes).toEqual([expect.stringContaining("was not read")]);
+  expect(piped.stderr).toMatch(/--file -[\s\S]*unread$/);
+  expect((await run(world, ["run", "--resume", id, "--prompt", "go"], { input: "x" })).notes).toEqual(notes);
+  const quiet = await world.spawn("sh", ["-c", '"$@" < /dev/null', "sh", ...deputy]);
+  expect(JSON.parse(quiet.stdout)).toMatchObject({ status: "success", notes: [] });
+  expect(quiet.stderr).not.toContain("--file");
+});
+
+test("an attachment that cannot be used is refused before anything starts", async ({ world, model }) => {
+  const refusal = async (...args) => (await run(world, [...SCOUT, ...args])).error;
+  const attaching = (...paths) => refusal("--prompt", "go", ...paths.flatMap((path) => ["--file", path]));
+  const big = world.write("big.txt", "x".repeat(9 << 20));
+  expect(await attaching(big, big)).toContain("limit of 16 MiB");
+  expect(await attaching("missing.txt")).toContain("Cannot read missing.txt");
+  expect(await attaching(world.write("wide.txt", Buffer.from("text", "utf16le")))).toContain("not UTF-8");
+  expect(await refusal("--file", "-")).toContain("only once");
+  expect(model.requests).toEqual([]);
+});
+
+test("a model's name may end in a thinking level", async ({ world, model }) => {
+  const args = ["--model", "mock/other:high", "--prompt", "go"];
+  const { id, ...result } = await run(world, ["run", "--agent", "scout", ...args]);
+  expect(result).toMatchObject({ status: "success", model: "mock/other" });
+  expect(model.children()[0].body).toMatchObject({ model: "other", reasoning_effort: "high" });
+  expect((await run(world, ["run", "--resume", id, ...args])).status).toBe("success");
+});
+
+test.for([true, false])("a worktree has its checkout's saved trust: %s", async (trusted, { world, model }) => {
+  world.write(".pi/APPEND_SYSTEM.md", "House rules.");
+  world.git("init");
+  world.git("add", ".");
+  world.git("commit", "-m", "first");
+  world.write(join(world.agentDir, "trust.json"), { [world.cwd]: trusted });
+  world.agent("apart", "isolation: worktree");
+  expect((await run(world, ["run", "--agent", "apart", "--prompt", "go"])).status).toBe("success");
+  expect(model.children()[0].system.includes("House rules.")).toBe(trusted);
+});
+
+test("agents are found where each tool's variable puts its home", async ({ world }) => {
+  const folders = { CLAUDE_CONFIG_DIR: "agents", GEMINI_CLI_HOME: ".gemini/agents", OPENCODE_CONFIG_DIR: "agent" };
+  const env = { CODEX_HOME: join(world.root, "codex") };
+  world.write(join(env.CODEX_HOME, "agents/a.toml"), 'name = "c"\ndescription = "d"\ndeveloper_instructions = "p"');
+  for (const [variable, folder] of Object.entries(folders)) {
+    env[variable] = join(world.root, variable);
+    world.write(join(env[variable], folder, "a.md"), agentFile(variable));
+  }
+  const { agents } = await run(world, ["list", "--json"], { env });
+  const found = agents.filter(({ layer }) => layer === "user").map(({ dialect }) => dialect);
+  expect(found).toEqual(["claude", "codex", "gemini", "opencode"]);
+});
+
+test("every bad value is reported wherever its agent is shown, listed or run", async ({ world }) => {
+  world.agent("sloppy", "effort: hihg\nfamily: scuot");
+  world.agent("lost", "run-agent: codx");
+  const both = /`effort` must be one of[\s\S]*`family` must be one of|`family` must be[\s\S]*`effort` must be/;
+  const { stdout: shown } = await world.deputy(["show", "sloppy"]);
+  expect(shown).toMatch(both);
+  expect(shown).toMatch(/thinking +inherit +\(the default\)/);
+  expect((await run(world, ["run", "--agent", "sloppy", "--prompt", "go"])).notes.join()).toMatch(both);
+  for (const listing of [(await world.deputy(["list"])).stdout, (await world.deputy(["run", "--list"])).stderr]) {
+    expect(listing).toMatch(both);
+    expect(listing).toContain("Did you mean codex");
+  }
+});
+
+test("settings may hold comments, and doctor fails on a project's that are broken", async ({ world }) => {
+  world.settings('{\n  // mine\n  "concurrency": 2,\n}');
+  world.write(".pi/deputy.json", '{ "waitSeconds": 5, /* ours */ }');
+  expect((await world.deputy(["doctor"])).exitCode).toBe(0);
+  world.write(".pi/deputy.json", '{\n  "waitSeconds": 5\n  "concurrency": 2\n}');
+  expect(await world.deputy(["doctor"])).toMatchObject({
+    exitCode: 1,
+    stdout: expect.stringContaining(".pi/deputy.json:3: This is not JSON"),
+  });
+});
