@@ -3,6 +3,7 @@ import { STOPPED } from "../../backends/failures.ts";
 import { messageOf } from "../../common/errors.ts";
 import { oneLine } from "../../common/text.ts";
 import type { Job } from "../../jobs/job.ts";
+import type { Jobs } from "../../jobs/jobs.ts";
 import { remarkTexts } from "../../jobs/remarks.ts";
 import { headline } from "../../jobs/report.ts";
 import type { ConsentSource } from "../../plans/consent.ts";
@@ -101,7 +102,7 @@ async function runAgent(args: string[], form: RunForm): Promise<Output> {
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
       process.on(signal, () => started.stop({ ...STOPPED, cause: `deputy got ${signal}.` }));
     const [job] = started.jobs as [Job];
-    await reportingProgress(job, runtime.jobs.collect([job], "all"));
+    await reportingProgress(job, runtime.jobs, runtime.jobs.collect([job], "all"));
     await job.saved();
     for (const line of [...remarkTexts(job), headline(job.record)]) warn(line);
     return resultOf(job, form);
@@ -110,7 +111,7 @@ async function runAgent(args: string[], form: RunForm): Promise<Output> {
   }
 }
 
-async function reportingProgress(job: Job, done: Promise<unknown>): Promise<void> {
+async function reportingProgress(job: Job, jobs: Jobs, done: Promise<unknown>): Promise<void> {
   let shown = 0;
   const show = (): void => {
     for (const { kind, text } of job.log.entries.slice(shown))
@@ -118,8 +119,8 @@ async function reportingProgress(job: Job, done: Promise<unknown>): Promise<void
     shown = job.log.entries.length;
   };
   warn(headline(job.record));
-  const timer = setInterval(show, 200);
+  const unsubscribe = jobs.subscribe(show);
   await done;
-  clearInterval(timer);
+  unsubscribe();
   show();
 }
