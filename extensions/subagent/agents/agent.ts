@@ -12,7 +12,7 @@ export type Dialect =
 
 const Text = Type.String({ minLength: 1 });
 
-/** The fields that every dialect is translated to, access apart. */
+/** The fields that every dialect is translated to. What an agent may do is kept apart, in its `access`. */
 export const FIELD_SCHEMAS = {
   name: Text,
   description: Text,
@@ -59,7 +59,7 @@ export interface Agent extends Fields, AgentFile {
   writtenEffort?: string;
   /** A hash of the file's content. */
   digest: string;
-  /** Written by `deputy sync`, so that it is no news when its source shadows it. */
+  /** Whether `deputy sync` wrote it. Its source is expected to shadow it, so that is not reported. */
   isExport: boolean;
   /** For each field, the keys of the file that set it. */
   origins: Record<string, { key: string; line: number }[]>;
@@ -84,7 +84,7 @@ export interface Reading {
   problems: Problem[];
 }
 
-/** Ends the reading of one file. */
+/** Thrown for a mistake that keeps a file from loading. */
 export class FileFault extends Error {
   readonly line: number;
 
@@ -96,4 +96,9 @@ export class FileFault extends Error {
 
 export function describeProblem({ path, line, message }: Problem): string {
   return `${path}:${line}: ${message}`;
+}
+
+/** A problem on the line that sets `field`. */
+export function problemAt(agent: Agent, field: string, severity: Problem["severity"], message: string): Problem {
+  return { path: agent.path, line: agent.origins[field]?.[0]?.line ?? 1, severity, message };
 }

@@ -28,58 +28,76 @@ export interface Catalog {
   problems: Problem[];
 }
 
-/** By folder, then by path. Every call looks at the disk; only the parsing of unchanged files is saved. */
-const parsed = new Map<string, Map<string, { stamp: string; reading: Reading }>>();
+interface CachedReading {
+  stamp: string;
+  reading: Reading;
+}
+
+/** Readings by folder, then by path. Every call looks at the disk; only the parsing of unchanged files is saved. */
+const cache = new Map<string, Map<string, CachedReading>>();
 
 export function readFolder(home: AgentFolder): Reading[] {
   const key = `${home.layer} ${home.dialect} ${home.folder}`;
   const { files, problems } = findAgentFiles(home);
-  const before = parsed.get(key);
-  const now = new Map(
-    files.map((file) => {
-      const known = before?.get(file.path);
-      return [
-        file.path,
-        known?.stamp === file.stamp
-          ? known
-          : { stamp: file.stamp, reading: readAgentFile({ ...home, path: file.path }) },
-      ];
-    }),
-  );
-  parsed.set(key, now);
-  return [...Array.from(now.values(), (entry) => entry.reading), { problems }];
+  const before = cache.get(key);
+  const now = new Map<string, CachedReading>();
+  for (const { path, stamp } of files) {
+    const known = before?.get(path);
+    now.set(path, known?.stamp === stamp ? known : { stamp, reading: readAgentFile({ ...home, path }) });
+  }
+  cache.set(key, now);
+  return [...Array.from(now.values(), ({ reading }) => reading), { problems }];
 }
 
 export function loadCatalog(place: Place, scope: Scope, settings: Pick<Settings, "agents">): Catalog {
+  const folders = agentFolders(place);
+  const readLayer = (layer: Layer): Reading[] => folders.filter((folder) => folder.layer === layer).flatMap(readFolder);
+  const readings = LAYERS_OF[scope].flatMap(readLayer);
+  const otherLayers = LAYERS_OF.both.filter((layer) => !LAYERS_OF[scope].includes(layer));
   const catalog: Catalog = {
     scope,
     agents: new Map(),
     broken: new Map(),
     shadowed: [],
     hidden: [],
-    outOfScope: [],
-    problems: [],
+    outOfScope: otherLayers.flatMap(readLayer).flatMap(({ agent }) => agent ?? []),
+    problems: readings.flatMap(({ problems }) => problems),
   };
-  const folders = agentFolders(place);
-  const layers = LAYERS_OF[scope];
-  const readLayer = (layer: Layer): Reading[] => folders.filter((folder) => folder.layer === layer).flatMap(readFolder);
-  /** What sync calls the exports of these sources, which may not be what the sources are called. */
-  const exported = new Set<string>();
-  for (const { agent, name, problems } of layers.flatMap(readLayer)) {
-    catalog.problems.push(...problems);
-    const key = (agent?.name ?? name)?.toLowerCase();
-    if (!key || (agent?.isExport && exported.has(key))) continue;
-    if (!agent || agent.dialect === "source") exported.add(exportName(key));
-    const winner = catalog.agents.get(key) ?? catalog.broken.get(key);
-    if (!agent) {
-      if (!winner && problems[0]) catalog.broken.set(key, problems[0]);
-    } else if (agentOverride(settings, key).hidden) catalog.hidden.push(agent);
-    else if (!winner) catalog.agents.set(key, agent);
-    else if (!agent.isExport) catalog.shadowed.push({ agent, by: winner.path });
-  }
-  const others = LAYERS_OF.both.filter((layer) => !layers.includes(layer)).flatMap(readLayer);
-  catalog.outOfScope = others.flatMap(({ agent }) => agent ?? []);
+  for (const reading of withoutExportsOfSources(readings)) addReading(catalog, reading, settings);
   return catalog;
+}
+
+function keyOf({ agent, name }: Reading): string | undefined {
+  return (agent?.name ?? name)?.toLowerCase();
+}
+
+/** `deputy sync` may rename an agent as it exports it, and the export must not then count as a second agent. */
+function withoutExportsOfSources(readings: Reading[]): Reading[] {
+  const exportNames = new Set<string>();
+  const kept: Reading[] = [];
+  for (const reading of readings) {
+    const { agent } = reading;
+    const key = keyOf(reading);
+    if (!key || (agent?.isExport && exportNames.has(key))) continue;
+    // A file that did not load may be a source too.
+    if (!agent || agent.dialect === "source") exportNames.add(exportName(key));
+    kept.push(reading);
+  }
+  return kept;
+}
+
+/** The first file to hold a name keeps it, even if that file did not load. */
+function addReading(catalog: Catalog, reading: Reading, settings: Pick<Settings, "agents">): void {
+  const { agent, problems } = reading;
+  const key = keyOf(reading) ?? "";
+  const holder = catalog.agents.get(key) ?? catalog.broken.get(key);
+  if (!agent) {
+    if (!holder && problems[0]) catalog.broken.set(key, problems[0]);
+    return;
+  }
+  if (agentOverride(settings, key).hidden) catalog.hidden.push(agent);
+  else if (!holder) catalog.agents.set(key, agent);
+  else if (!agent.isExport) catalog.shadowed.push({ agent, by: holder.path });
 }
 
 export function findAgent(catalog: Catalog, name: string): Agent {

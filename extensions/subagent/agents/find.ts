@@ -26,8 +26,9 @@ export function findAgentFiles(home: AgentFolder): { files: FoundFile[]; problem
   const problems: Problem[] = [];
   const entered = new Set<string>();
   const fileName = FILE_NAMES[home.dialect] ?? /\.md$/i;
-  const report = (path: string, message: string): void =>
-    void problems.push({ path, line: 1, severity: "fatal", message });
+  const report = (path: string, message: string): void => {
+    problems.push({ path, line: 1, severity: "fatal", message });
+  };
   let entries = 0;
 
   function enter(folder: string, depth: number): void {
@@ -36,7 +37,8 @@ export function findAgentFiles(home: AgentFolder): { files: FoundFile[]; problem
     entered.add(real);
     const subfolders: string[] = [];
     for (const entry of readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1))) {
-      if (++entries > MAX_ENTRIES) return;
+      entries++;
+      if (entries > MAX_ENTRIES) return;
       const { name } = entry;
       const wanted = fileName.test(name) && !DOCUMENTS.test(name) && !INSTRUCTION_FILES.test(name);
       if (name.startsWith(".") || (entry.isFile() && !wanted)) continue;
@@ -45,9 +47,7 @@ export function findAgentFiles(home: AgentFolder): { files: FoundFile[]; problem
       if (stats?.isFile() && wanted)
         files.push({ ...home, path, stamp: `${stats.ino} ${stats.size} ${stats.ctimeMs}` });
       else if (!stats && wanted) report(path, "This link leads nowhere. Repair or remove it.");
-      // Below `.agents`, only `agents` holds agents; its other folders belong to other tools.
-      else if (stats?.isDirectory() && !SKIPPED_FOLDERS.test(name) && (home.dialect !== "plain" || name === "agents"))
-        subfolders.push(path);
+      else if (stats?.isDirectory() && mayHoldAgents(name, home.dialect)) subfolders.push(path);
     }
     if (depth < (MAX_DEPTH[home.dialect] ?? 8)) for (const subfolder of subfolders) tryEnter(subfolder, depth + 1);
   }
@@ -64,6 +64,11 @@ export function findAgentFiles(home: AgentFolder): { files: FoundFile[]; problem
   if (entries > MAX_ENTRIES)
     report(home.folder, `The search stopped at ${MAX_ENTRIES} entries. Move what is not an agent out of this folder.`);
   return { files, problems };
+}
+
+/** Below `.agents`, only `agents` holds agents; its other folders belong to other tools. */
+function mayHoldAgents(subfolder: string, dialect: Dialect): boolean {
+  return dialect === "plain" ? subfolder === "agents" : !SKIPPED_FOLDERS.test(subfolder);
 }
 
 function statOf(path: string): Stats | undefined {

@@ -27,11 +27,11 @@ export function parseMarkdown(text: string): Source | undefined {
   const close = lines.findIndex((line, index) => index > open && FENCE.test(line));
   const head = lines.slice(open + 1, close < 0 ? undefined : close);
   if (open > first) {
-    const firstKey = KEY.exec(head.find((line) => line.trim() && !line.startsWith("#")) ?? "")?.[1];
-    if (close > 0 && firstKey && isKnownKey(firstKey)) {
+    // Text comes before the first `---`, which is either a misplaced frontmatter or only a rule in the prose.
+    const firstInHead = head.find((line) => line.trim() && !line.startsWith("#"));
+    if (close > 0 && startsWithKnownKey(firstInHead))
       throw new FileFault(open + 1, "`---` must be the first line. Move the text above it below the frontmatter.");
-    }
-    if (isKnownKey(KEY.exec(lines[first] ?? "")?.[1] ?? ""))
+    if (startsWithKnownKey(lines[first]))
       throw new FileFault(1, "The opening `---` is missing. Add it as the first line.");
     return undefined;
   }
@@ -42,6 +42,11 @@ export function parseMarkdown(text: string): Source | undefined {
   return { ...source, body: lines.slice(close + 1).join("\n") };
 }
 
+function startsWithKnownKey(line = ""): boolean {
+  return isKnownKey(KEY.exec(line)?.[1] ?? "");
+}
+
+/** Tries strict YAML first, and then once more with prose put in quotes. */
 function parseHead(head: string[], offset: number): Omit<Source, "body"> {
   const strict = parseYaml(head, offset);
   if (!(strict instanceof FileFault) && !DIALOGUE_KEYS.some((key) => key in strict.values)) return strict;
@@ -81,13 +86,10 @@ function parseYaml(head: string[], offset: number): Omit<Source, "body"> | FileF
 function quoteProse(head: string[], offset: number): string[] {
   const entries: string[][] = [];
   for (const line of head) {
-    const key = KEY.exec(line)?.[1];
     const current = entries.at(-1);
-    const inDescription = current?.[0]?.startsWith("description");
-    const limits = (word: string): boolean => isAccessKey(intendedKey(word)?.key ?? "");
-    const startsEntry =
-      key && (!inDescription || isKnownKey(key) || limits(key) || (/^[a-z]/.test(key) && intendedKey(key)));
-    if (current && !startsEntry) current.push(line.replace(/^\s+/, (indent) => " ".repeat(indent.length)));
+    // YAML allows no tab in an indent, so each becomes a space.
+    if (current && !startsEntry(line, current))
+      current.push(line.replace(/^\s+/, (indent) => " ".repeat(indent.length)));
     else entries.push([line]);
   }
   let line = offset + 1;
@@ -98,6 +100,20 @@ function quoteProse(head: string[], offset: number): string[] {
   });
 }
 
+/** A description may run on over lines that look like keys, so only a key that means something ends one. */
+function startsEntry(line: string, [previous = ""]: string[]): boolean {
+  const key = KEY.exec(line)?.[1];
+  if (!key) return false;
+  if (!previous.startsWith("description") || isKnownKey(key) || meansLimit(key)) return true;
+  return /^[a-z]/.test(key) && intendedKey(key) !== undefined;
+}
+
+/** Whether the word is, or misspells, a key that limits the agent. */
+function meansLimit(word = ""): boolean {
+  return isAccessKey(intendedKey(word)?.key ?? "");
+}
+
+/** An entry is a key's line and the lines that continue it. The result has as many lines, so that numbers hold. */
 function quoteEntry(entry: string[], line: number): string[] {
   const [first = "", ...rest] = entry;
   const [, key, value = ""] = KEY.exec(first) ?? [];
@@ -105,9 +121,7 @@ function quoteEntry(entry: string[], line: number): string[] {
   if (!key || (!(parsed instanceof FileFault) && parsed.lines.size === 1)) return entry;
   const runsOn = rest.some((text) => text.trim() && !text.startsWith("#"));
   if (key !== "description" && (runsOn || /^\s*["'[{]/.test(value))) return entry;
-  const buried = rest.findIndex((text) =>
-    isAccessKey(intendedKey(/^\s*([\w-]+)\s*[:=]/.exec(text)?.[1] ?? "")?.key ?? ""),
-  );
+  const buried = rest.findIndex((text) => meansLimit(/^\s*([\w-]+)\s*[:=]/.exec(text)?.[1]));
   if (buried >= 0) {
     throw new FileFault(
       line + 1 + buried,

@@ -39,7 +39,7 @@ export function intendedKey(written: string): { key: string; certain: boolean } 
   if (isKnownKey(written)) return { key: written, certain: true };
   const bare = (key: string): string => key.toLowerCase().replace(/[-_\s]/g, "");
   const same = MEANINGFUL_KEYS.find((key) => bare(key) === bare(written));
-  const key =
-    same ?? (DENY_SYNONYMS.test(bare(written)) ? "disallowedTools" : undefined) ?? typosOf(written, MEANINGFUL_KEYS)[0];
-  return key ? { key, certain: key === same } : undefined;
+  if (same) return { key: same, certain: true };
+  const guess = DENY_SYNONYMS.test(bare(written)) ? "disallowedTools" : typosOf(written, MEANINGFUL_KEYS)[0];
+  return guess ? { key: guess, certain: false } : undefined;
 }

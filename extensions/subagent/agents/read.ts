@@ -1,12 +1,8 @@
 import { basename, dirname, extname, relative, sep } from "node:path";
-import { Value } from "@sinclair/typebox/value";
-import { BUILT_IN_TOOLS } from "../common/access.ts";
 import { messageOf } from "../common/errors.ts";
 import { digestOf, readText } from "../common/files.ts";
-import { schemaProblems } from "../common/schema.ts";
-import { typosOf } from "../common/search.ts";
 import { oneLine } from "../common/text.ts";
-import { type AgentFile, FIELD_SCHEMAS, type FieldName, Fields, FileFault, type Reading } from "./agent.ts";
+import { type Agent, type AgentFile, FileFault, type Reading } from "./agent.ts";
 import { readClaudeKeys } from "./dialects/claude.ts";
 import { parseToml, readCodexKeys } from "./dialects/codex.ts";
 import { readCursorKeys } from "./dialects/cursor.ts";
@@ -18,7 +14,7 @@ import { readPiExtensionKeys } from "./dialects/pi-extensions.ts";
 import { Draft } from "./draft.ts";
 import { hasStamp } from "./export/stamp.ts";
 import { parseMarkdown, type Source } from "./frontmatter.ts";
-import { OWN_KEYS } from "./keys.ts";
+import { checkedFields, checkName, handleMisspeltTools, reportForeignKeys, reportMissingFields } from "./validate.ts";
 
 /** People copy files between tools, so every dialect's keys are read in every folder. */
 const KEY_READERS = [
@@ -31,9 +27,6 @@ const KEY_READERS = [
   readKosmosKeys,
   readPiExtensionKeys,
 ];
-
-/** A bad value in one of these is dropped with an error. In any other field it stops the file from loading. */
-const DISPENSABLE_FIELDS: FieldName[] = ["family", "thinking", "displayName", "sessionStrategy", "context"];
 
 const NOT_AN_AGENT: Reading = { problems: [] };
 
@@ -48,8 +41,8 @@ export function readAgentFile(file: AgentFile): Reading {
 
 export function readAgentText(file: AgentFile, raw: string): Reading {
   const text = raw.replace(/\r\n?/g, "\n");
-  if (file.dialect === "prompts" && !(/^\s*name\s*:/im.test(text) && /^\s*description\s*:/im.test(text)))
-    return asTemplate(file, text);
+  const hasNameAndDescription = /^\s*name\s*:/im.test(text) && /^\s*description\s*:/im.test(text);
+  if (file.dialect === "prompts" && !hasNameAndDescription) return asTemplate(file, text);
   try {
     const source = file.dialect === "codex" ? parseToml(text) : parseMarkdown(text);
     if (source) return readSource(file, source, text);
@@ -65,7 +58,7 @@ export function readAgentText(file: AgentFile, raw: string): Reading {
   }
 }
 
-/** One with a name and an agent's keys was probably not meant to be a template. */
+/** A prompt template is no agent, but one with a name and an agent's keys was probably meant to be. */
 function asTemplate({ path }: AgentFile, text: string): Reading {
   const head = /^\s*---[ \t]*\n(.*?)\n---/s.exec(text)?.[1] ?? "";
   if (!/^name:/m.test(head) || !/^(tools|permission|run-agent|family|des\w+):/m.test(head)) return NOT_AN_AGENT;
@@ -84,97 +77,40 @@ function readSource(file: AgentFile, source: Source, text: string): Reading {
   const draft = new Draft(file, source);
   const { values } = draft;
   if (file.dialect === "prompts" && !(values.get("name") && values.get("description"))) return NOT_AN_AGENT;
-  if (
-    values.get("mode") === "primary" ||
-    draft.flag("disable") ||
-    draft.flag("disabled") ||
-    draft.flag("enabled") === false
-  )
-    return NOT_AN_AGENT;
+  if (isSwitchedOff(draft)) return NOT_AN_AGENT;
   for (const readKeys of KEY_READERS) readKeys(draft);
+
   const fields = checkedFields(draft);
   const instructions = draft.instructions.trim();
-  const name = (file.dialect === "plain" ? undefined : fields.name) ?? nameFromPath(file);
-  if (name.length > 100 || !/^[\p{L}\p{N}_][^\p{C}"]*$/u.test(name)) {
-    draft.fail(
-      "name",
-      "A name starts with a letter or digit, and is one line of at most 100 characters with no double quote. Rename it.",
-    );
-  }
+  // In `.agents`, the file's name is the agent's, whatever the file says.
+  const name = file.dialect === "plain" ? nameFromPath(file) : (fields.name ?? nameFromPath(file));
+  checkName(draft, name);
   if (!instructions && !fields.description)
     draft.fail("description", "The agent has no prompt. Write one below the frontmatter.");
-  reportOmissions(draft, source, fields);
-  const { access, origins, problems } = draft;
-  const description = fields.description ?? firstProse(instructions);
-  return {
-    agent: {
-      ...fields,
-      ...file,
-      name,
-      description,
-      instructions,
-      access,
-      writtenEffort: draft.writtenEffort,
-      digest: digestOf(text),
-      isExport: hasStamp(text),
-      origins,
-      problems,
-    },
-    problems,
+  reportMissingFields(draft, fields);
+  if (file.dialect === "source") reportForeignKeys(draft, Object.keys(source.values));
+  handleMisspeltTools(draft);
+
+  const agent: Agent = {
+    ...fields,
+    ...file,
+    name,
+    description: fields.description ?? firstProse(instructions),
+    instructions,
+    access: draft.access,
+    writtenEffort: draft.writtenEffort,
+    digest: digestOf(text),
+    isExport: hasStamp(text),
+    origins: draft.origins,
+    problems: draft.problems,
   };
+  return { agent, problems: agent.problems };
 }
 
-function checkedFields(draft: Draft): Fields {
-  const { fields } = draft;
-  if (Value.Check(Fields, fields)) return fields;
-  for (const field of Object.keys(fields) as FieldName[]) {
-    const key = draft.origins[field]?.[0]?.key ?? field;
-    const [problem] = schemaProblems(FIELD_SCHEMAS[field], fields[field], `\`${key}\``);
-    if (!problem) continue;
-    if (!DISPENSABLE_FIELDS.includes(field)) draft.fail(key, `${problem}.`);
-    draft.report("error", key, `${problem}. It is ignored.`, field);
-    delete fields[field];
-    delete draft.origins[field];
-  }
-  return checkedFields(draft);
-}
-
-function reportOmissions(draft: Draft, source: Source, fields: Fields): void {
-  const { dialect } = draft.file;
-  if (!fields.name && !["plain", "cursor", "opencode"].includes(dialect)) {
-    draft.report("error", "name", "`name` is missing, so other tools skip this file. Here it is named after the file.");
-  }
-  if (!fields.description && dialect !== "plain") {
-    draft.report(
-      "error",
-      "description",
-      "`description` is missing. Say when to use this agent; until then its first line stands in.",
-    );
-  }
-  if (dialect === "source") {
-    const unknown = Object.keys(source.values).filter((key) => !OWN_KEYS.includes(key));
-    const unreported = unknown.filter(
-      (key) => !draft.problems.some((problem) => problem.message.includes(`key \`${key}\``)),
-    );
-    for (const key of unreported)
-      draft.report("error", key, `Unknown key \`${key}\`. A source takes only: ${OWN_KEYS.join(", ")}.`);
-  }
-  for (const [field, names = []] of Object.entries({
-    tools: draft.access.tools,
-    disallowedTools: draft.access.disallowedTools,
-  })) {
-    for (const name of names.filter((tool) => !BUILT_IN_TOOLS.includes(tool))) {
-      const [meant] = typosOf(name, [...BUILT_IN_TOOLS, "glob"]).filter(() => name !== "lsp");
-      if (!meant) continue;
-      const key = draft.origins[field]?.[0]?.key ?? field;
-      draft.report(
-        "error",
-        key,
-        `Unknown tool \`${name}\`: did you mean \`${meant}\`? ${field === "tools" ? "It grants nothing" : "Both are denied"}.`,
-      );
-      if (field === "disallowedTools") draft.deny(key, meant);
-    }
-  }
+/** OpenCode's `mode: primary` marks an agent that the user talks to, and that is never a subagent. */
+function isSwitchedOff(draft: Draft): boolean {
+  if (draft.values.get("mode") === "primary") return true;
+  return Boolean(draft.flag("disable") || draft.flag("disabled")) || draft.flag("enabled") === false;
 }
 
 function nameFromPath({ path, folder, dialect }: AgentFile): string {
@@ -185,5 +121,6 @@ function nameFromPath({ path, folder, dialect }: AgentFile): string {
 
 function firstProse(instructions: string): string {
   const lines = instructions.split("\n").filter((line) => line.trim());
-  return oneLine(lines.find((line) => !/^\s*(#|<!--|```|[-=*]{3})/.test(line)) ?? lines[0] ?? "", 300);
+  const isMarkup = (line: string): boolean => /^\s*(#|<!--|```|[-=*]{3})/.test(line);
+  return oneLine(lines.find((line) => !isMarkup(line)) ?? lines[0] ?? "", 300);
 }

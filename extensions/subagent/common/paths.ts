@@ -26,13 +26,8 @@ export function ancestors(folder: string): string[] {
 /** From `cwd` up to the repository root, nearest first. Outside a repository, `cwd` alone. */
 export function projectFolders(cwd: string): string[] {
   const folders = ancestors(cwd);
-  return folders.slice(
-    0,
-    Math.max(
-      0,
-      folders.findIndex((folder) => existsSync(join(folder, ".git"))),
-    ) + 1,
-  );
+  const root = folders.findIndex((folder) => existsSync(join(folder, ".git")));
+  return root < 0 ? [cwd] : folders.slice(0, root + 1);
 }
 
 export function storePath(agentDir: string, ...parts: string[]): string {

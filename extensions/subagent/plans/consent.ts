@@ -41,24 +41,30 @@ export function rememberConsent(agentDir: string, request: ConsentRequest, allow
   return writePrivate(answerPath(agentDir, request), JSON.stringify({ version: 1, path: request.path, allowed }));
 }
 
-/** Calls made side by side ask one after another, so that the second finds the first's answer. */
 let lastQuestion: Promise<unknown> = Promise.resolve();
+
+/** Calls made side by side ask one after another, so that the second finds the first's answer. */
+function inTurn<Answer>(question: () => Promise<Answer>): Promise<Answer> {
+  const answer = lastQuestion.then(question, question);
+  lastQuestion = answer;
+  return answer;
+}
+
+/** Undefined when the user has said neither yes nor no. */
+async function decide(request: ConsentRequest, policy: ConsentPolicy): Promise<boolean | undefined> {
+  const remembered = readStored(StoredAnswer, answerPath(policy.agentDir, request));
+  if (remembered) return remembered.allowed;
+  if (!policy.ask) return policy.projectTrusted?.() ? true : undefined;
+  const allowed = await policy.ask(request);
+  // An answer that cannot be saved still holds for this call; the user is asked again next time.
+  if (allowed !== undefined) await rememberConsent(policy.agentDir, request, allowed).catch(() => {});
+  return allowed;
+}
 
 export async function requireConsent(request: ConsentRequest, policy: ConsentPolicy): Promise<void> {
   if (policy.trustProjectAgents || policy.given?.(request)) return;
   const path = answerPath(policy.agentDir, request);
-  const decide = async (): Promise<boolean | undefined> => {
-    const remembered = readStored(StoredAnswer, path)?.allowed;
-    if (remembered !== undefined) return remembered;
-    if (!policy.ask) return policy.projectTrusted?.() || undefined;
-    const allowed = await policy.ask(request);
-    // An answer that cannot be saved still holds for this call; the user is asked again next time.
-    if (allowed !== undefined) await rememberConsent(policy.agentDir, request, allowed).catch(() => {});
-    return allowed;
-  };
-  const decision = policy.ask ? lastQuestion.then(decide, decide) : decide();
-  if (policy.ask) lastQuestion = decision;
-  const allowed = await decision;
+  const allowed = await (policy.ask ? inTurn(() => decide(request, policy)) : decide(request, policy));
   if (allowed) return;
   if (allowed === false)
     throw new Refusal("consent", `The user has refused ${request.path}. To be asked again, delete ${path}.`);

@@ -4,6 +4,8 @@ import { PERMISSIONS } from "../../common/vocabulary.ts";
 import type { Draft } from "../draft.ts";
 
 const SECONDS_PER: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600 };
+/** A number and perhaps a unit, of which the start is captured: `90`, `1.5h`, `10 minutes`. */
+const DURATION = /^(\d+(?:\.\d+)?)\s*(?:(ms|s|m|h)(?:ec|in|r|our)?(?:ond|ute)?s?)?$/;
 
 /** This package's own keys, most of which Claude Code shares. */
 export function readOwnKeys(draft: Draft): void {
@@ -47,8 +49,7 @@ export function readMaxTurns(draft: Draft, key: string): void {
 function readTimeout(draft: Draft): void {
   const value = draft.values.get("timeout");
   if (value === undefined || value === null || value === "") return;
-  const [, amount, unit = "s"] =
-    /^(\d+(?:\.\d+)?)\s*(?:(ms|s|m|h)(?:ec|in|r|our)?(?:ond|ute)?s?)?$/.exec(String(value).trim().toLowerCase()) ?? [];
+  const [, amount, unit = "s"] = DURATION.exec(String(value).trim().toLowerCase()) ?? [];
   const seconds = Number(amount) * (SECONDS_PER[unit] ?? 1);
   if (!(seconds > 0 && seconds <= LIMITS.seconds))
     draft.fail(
@@ -101,6 +102,12 @@ function readAccess(draft: Draft): void {
   if (tools !== undefined && !isRecord(tools)) draft.allowOnly("tools", tools);
   draft.deny("disallowedTools", values.get("disallowedTools"));
   if (draft.flag("readonly")) draft.limitPermission("readonly", "read-only");
+  readMisplacedReadOnly(draft);
+  readPermission(draft);
+}
+
+function readMisplacedReadOnly(draft: Draft): void {
+  const { values } = draft;
   for (const key of ["mode", "access", "sandbox"]) {
     if (!/^read[-_ ]?only$/i.test(String(values.get(key)))) continue;
     draft.report(
@@ -110,8 +117,12 @@ function readAccess(draft: Draft): void {
     );
     draft.limitPermission(key, "read-only");
   }
+}
+
+/** Reads a single word. A map or a list of rules is OpenCode's, and is read with its keys. */
+function readPermission(draft: Draft): void {
   for (const key of ["permission", "permissions"]) {
-    const written = values.get(key);
+    const written = draft.values.get(key);
     if (written === undefined || typeof written === "object") continue;
     const letters = String(written)
       .toLowerCase()
