@@ -16,6 +16,8 @@ export const DEFAULTS = {
   startupSeconds: 60,
   waitSeconds: 600,
   spareSeconds: 120,
+  retries: 3,
+  retrySeconds: 5,
   trustProjectAgents: false,
 } as const;
 
@@ -92,6 +94,17 @@ export const UserSettings = Type.Partial(
   Type.Object({
     ...projectFields,
     maxJobsPerSession: Type.Integer({ minimum: 1, default: DEFAULTS.maxJobsPerSession }),
+    retries: Type.Integer({
+      minimum: 0,
+      maximum: 20,
+      default: DEFAULTS.retries,
+      description: "How often passing trouble at a provider is retried.",
+    }),
+    retrySeconds: seconds(
+      "retrySeconds",
+      "The wait before the first retry. Each later wait is three times as long, up to a minute.",
+      0,
+    ),
     spareSeconds: seconds("spareSeconds", "How long an idle pi child is kept. 0 keeps none.", 0),
     trustProjectAgents: Type.Boolean({ default: false, description: "Run project agents without asking." }),
     acpAgents: Type.Record(Type.String(), AcpAgent, { description: "Further ACP backends, by name." }),

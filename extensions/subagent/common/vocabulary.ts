@@ -13,3 +13,6 @@ export type Permission = (typeof PERMISSIONS)[number];
 
 /** Set in every child's environment. Whatever finds it set is a subagent, and may not delegate. */
 export const CHILD_MARKER = "PI_DEPUTY_CHILD";
+
+/** Where a model with no backend prefix runs. */
+export const DEFAULT_BACKEND = "pi";

@@ -1,33 +1,35 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
-import { setTimeout as delay } from "node:timers/promises";
 import { type Static, Type } from "@sinclair/typebox";
 import { lock } from "proper-lockfile";
 import type { Failure } from "../backends/backend.ts";
-import { STOPPED } from "../backends/failures.ts";
-import { tokensOf, type Usage } from "../backends/usage.ts";
+import { NO_USAGE, tokensOf, type Usage } from "../backends/usage.ts";
 import { makePrivateFolder, readStored, writePrivate } from "../common/files.ts";
 import { storePath } from "../common/paths.ts";
 import type { Account } from "../common/settings.ts";
-import { isAlive } from "./store.ts";
+import { isAlive, thisProcess } from "./owner.ts";
 
-const AccountState = Type.Object({
-  coolsUntil: Type.Number(),
-  /** By job. `pid` is set while the job holds a place on the account. */
-  jobs: Type.Record(
-    Type.String(),
-    Type.Object({ at: Type.Number(), usd: Type.Number(), tokens: Type.Number(), pid: Type.Optional(Type.Integer()) }),
-  ),
+/** What one job has spent. `pid` and `started` name its process while it holds a place on the account. */
+const Entry = Type.Object({
+  at: Type.Number(),
+  usd: Type.Number(),
+  tokens: Type.Number(),
+  pid: Type.Optional(Type.Integer()),
+  started: Type.Optional(Type.String()),
 });
+type Entry = Static<typeof Entry>;
+
+const AccountState = Type.Object({ coolsUntil: Type.Number(), jobs: Type.Record(Type.String(), Entry) });
 type AccountState = Static<typeof AccountState>;
 
 const Ledger = Type.Object({ version: Type.Literal(1), accounts: Type.Record(Type.String(), AccountState) });
 type Ledger = Static<typeof Ledger>;
 
 const HOUR_MS = 3_600_000;
-const POLL_MS = 300;
+const MINUTE_MS = 60_000;
+const COOLDOWN_MINUTES = 60;
 
-export type Standing = { state: "ready" | "busy" } | { state: "cooling" | "capped"; why: string };
+export type Standing = { state: "ready" | "busy" } | { state: "cooling" | "capped"; why: string; until?: number };
 
 /** One backend's accounts, as every window sees them through a shared, locked file. */
 export class Accounts {
@@ -43,7 +45,7 @@ export class Accounts {
 
   standing(account: Account, ledger: Ledger = this.read()): Standing {
     const { coolsUntil, jobs } = stateOf(ledger, account);
-    const { spendCap: cap, maxJobs = Number.POSITIVE_INFINITY } = account;
+    const { spendCap: cap } = account;
     const recent = Object.values(jobs).filter(({ at }) => cap && at > Date.now() - cap.hours * HOUR_MS);
     for (const unit of ["usd", "tokens"] as const) {
       const spent = recent.reduce((sum, job) => sum + job[unit], 0);
@@ -54,67 +56,58 @@ export class Accounts {
           why: `${account.name} has spent ${Number(spent.toFixed(4))} of its ${limit} ${unit} in ${cap.hours} h`,
         };
     }
-    if (coolsUntil > Date.now())
-      return {
-        state: "cooling",
-        why: `${account.name} is at its usage limit until ${new Date(coolsUntil).toISOString()}`,
-      };
-    return {
-      state: Object.values(jobs).filter(({ pid, at }) => pid && isAlive(pid, at)).length >= maxJobs ? "busy" : "ready",
-    };
+    if (coolsUntil > Date.now()) {
+      const why = `${account.name} is at its usage limit until ${new Date(coolsUntil).toISOString()}`;
+      return { state: "cooling", why, until: coolsUntil };
+    }
+    return { state: isFull(ledger, account) ? "busy" : "ready" };
   }
 
-  /** Takes a place on the first account that can be used, and waits while the only obstacle is other jobs. */
-  async acquire(
-    job: string,
-    pinned: string | undefined,
-    tried: string[],
-    signal: AbortSignal,
-  ): Promise<Account | Failure> {
+  /** Takes a place on the first account that can be used. "busy" means that the only obstacle is other jobs. */
+  take(job: string, pinned: string | undefined, exhausted: string[]): Promise<Account | Failure | "busy"> {
     const candidates = this.accounts.filter((account) => (pinned ? account.name === pinned : !account.explicitOnly));
-    while (!signal.aborted) {
-      const found = await this.update((ledger): Account | Failure | undefined => {
-        const standings = candidates.map(
-          (account): Standing =>
-            tried.includes(account.name)
-              ? { state: "cooling", why: `${account.name} is at its usage limit` }
-              : this.standing(account, ledger),
-        );
-        const account = candidates[standings.findIndex(({ state }) => state === "ready")];
-        if (account) stateOf(ledger, account).jobs[job] = { at: Date.now(), usd: 0, tokens: 0, pid: process.pid };
-        return (
-          account ?? (standings.some(({ state }) => state === "busy") ? undefined : this.refusal(standings, pinned))
-        );
+    return this.update((ledger) => {
+      const standings = candidates.map((account): Standing => {
+        const standing = this.standing(account, ledger);
+        // A job does not go back to an account that it has left, however short the cooldown was.
+        const isLeft = exhausted.includes(account.name) && !("why" in standing);
+        return isLeft ? { state: "cooling", why: `${account.name} is at its usage limit` } : standing;
       });
-      if (found) return found;
-      await delay(POLL_MS);
-    }
-    return STOPPED;
+      const account = candidates[standings.findIndex(({ state }) => state === "ready")];
+      if (!account) return standings.some(({ state }) => state === "busy") ? "busy" : this.refusal(standings, pinned);
+      stateOf(ledger, account).jobs[job] = { ...entryOf(NO_USAGE), ...thisProcess() };
+      return account;
+    });
+  }
+
+  /** Takes back a place that a job had lent out. False while the account is full. */
+  retake(account: Account, job: string, usage: Usage): Promise<boolean> {
+    return this.update((ledger) => {
+      if (isFull(ledger, account, job)) return false;
+      stateOf(ledger, account).jobs[job] = { ...entryOf(usage), ...thisProcess() };
+      return true;
+    });
   }
 
   /** Records what a job has spent so far. Returns the failure that ends it, if the account is now at its cap. */
   charge(account: Account, job: string, usage: Usage): Promise<Failure | undefined> {
     return this.update((ledger) => {
-      stateOf(ledger, account).jobs[job] = {
-        at: Date.now(),
-        usd: usage.cost,
-        tokens: tokensOf(usage),
-        pid: process.pid,
-      };
+      stateOf(ledger, account).jobs[job] = { ...entryOf(usage), ...thisProcess() };
       const standing = this.standing(account, ledger);
       return standing.state === "capped" ? this.refusal([standing], account.name) : undefined;
     });
   }
 
-  release(account: Account, job: string, usage: Usage, hitLimit: boolean): Promise<void> {
+  /** Gives up a job's place. With `limit`, the account cools down for every window. */
+  release(account: Account, job: string, usage: Usage, limit?: Failure): Promise<void> {
     return this.update((ledger) => {
       const state = stateOf(ledger, account);
       const oldest = Date.now() - (account.spendCap?.hours ?? 0) * HOUR_MS;
-      state.jobs[job] = { at: Date.now(), usd: usage.cost, tokens: tokensOf(usage) };
+      state.jobs[job] = entryOf(usage);
       state.jobs = Object.fromEntries(
-        Object.entries(state.jobs).filter(([, { at, pid }]) => at > oldest || (pid && isAlive(pid, at))),
+        Object.entries(state.jobs).filter(([, entry]) => entry.at > oldest || holdsPlace(entry)),
       );
-      if (hitLimit) state.coolsUntil = Date.now() + (account.cooldownMinutes ?? 60) * 60_000;
+      if (limit) state.coolsUntil = Math.max(state.coolsUntil, endOfCooldown(account, limit));
     });
   }
 
@@ -125,7 +118,12 @@ export class Accounts {
       return { outcome: "budget", cause, next: "Do not retry. Only the user can raise the cap, in deputy.json." };
     }
     const outcome = pinned && standings.length > 0 ? "usage_limit" : "no_account";
-    return { outcome, cause, next: "Wait until one is free again, or ask the user to name or add an account." };
+    const ends = standings.flatMap((standing) => ("until" in standing && standing.until ? [standing.until] : []));
+    const retryAt = ends.length > 0 ? Math.min(...ends) : undefined;
+    const wait = retryAt
+      ? `Work can go on at ${new Date(retryAt).toISOString()}. Wait until then`
+      : "Wait until one is free again";
+    return { outcome, cause, retryAt, next: `${wait}, or ask the user to name or add an account.` };
   }
 
   /** A damaged ledger is not read as an empty one, since that would lift the caps. */
@@ -159,4 +157,26 @@ function stateOf(ledger: Ledger, { name }: Account): AccountState {
   const state = ledger.accounts[name] ?? { coolsUntil: 0, jobs: {} };
   ledger.accounts[name] = state;
   return state;
+}
+
+function entryOf(usage: Usage): Entry {
+  return { at: Date.now(), usd: usage.cost, tokens: tokensOf(usage) };
+}
+
+function holdsPlace({ pid, started, at }: Entry): boolean {
+  return pid !== undefined && isAlive({ pid, started }, at);
+}
+
+function isFull(ledger: Ledger, account: Account, exceptJob?: string): boolean {
+  if (!account.maxJobs) return false;
+  const entries = Object.entries(stateOf(ledger, account).jobs);
+  return entries.filter(([job, entry]) => job !== exceptJob && holdsPlace(entry)).length >= account.maxJobs;
+}
+
+/** The vendor's own reset time comes first. A per-minute limit, or one whose stated end has passed, rests for a minute. */
+function endOfCooldown({ cooldownMinutes = COOLDOWN_MINUTES }: Account, { kind, retryAt }: Failure): number {
+  const now = Date.now();
+  if (retryAt && retryAt > now) return retryAt;
+  const isBrief = kind === "rate_limit" || retryAt !== undefined;
+  return now + (isBrief ? Math.min(1, cooldownMinutes) : cooldownMinutes) * MINUTE_MS;
 }

@@ -1,63 +1,61 @@
 import type { Failure, RunEvent } from "../backends/backend.ts";
 import { addUsage } from "../backends/usage.ts";
-import { messageOf } from "../common/errors.ts";
 import { clip, oneLine } from "../common/text.ts";
 import { Claims } from "./claims.ts";
+import { blankOut, type Credential } from "./credentials.ts";
 import { advance, isUndelivered, type Life, type LifeEvent } from "./lifecycle.ts";
-import { JobLog } from "./log.ts";
+import { JobLog, type StoredLog } from "./log.ts";
+import { Mailbox } from "./mailbox.ts";
 import type { JobRecord } from "./record.ts";
+import { Saver } from "./saver.ts";
 import type { JobStore } from "./store.ts";
 
-/** How much partial text a crash can cost. */
-const SAVE_DELAY_MS = 1000;
 const MAX_NOTES = 20;
+const KEPT_PROGRESS = 5;
+const ENDING = "The job is ending.";
 
-export type Delivery = "answered" | "steered" | "held";
+export type MessageEffect = "answered" | "steered" | "held";
 
 export interface JobHooks {
   store: JobStore;
-  redact(text: string): string;
+  credentials: Credential[];
   /** Called after each change of `life`, and after each save. */
   changed(job: Job): void;
 }
 
-/** One job as it lives: its record, its log, and the messages on their way to it. */
+/** One job while it is in memory: its record, what it has said, and the messages on their way to it. */
 export class Job {
   readonly record: JobRecord;
   readonly log: JobLog;
+  readonly mailbox = new Mailbox();
   readonly ended: Promise<void>;
-  readonly redact: (text: string) => string;
   /** Calls that are waiting for this job, and will deliver its result themselves. */
   readonly waiters = new Claims();
   /** Runs that keep its result back until their other jobs have ended too. */
   readonly holds = new Claims();
-  currentTool: string | undefined;
+  /** Says why the job stands still, such as for a retry or an account. */
+  waitingFor: string | undefined;
   lastHeardAt = Date.now();
-  /** Why the last save failed. */
-  saveError: string | undefined;
-  /** Messages that the backend has not taken yet. */
-  readonly inbox: string[] = [];
   private readonly hooks: JobHooks;
+  private readonly saver: Saver;
   private readonly abort = new AbortController();
   private readonly end = Promise.withResolvers<void>();
-  private steer: ((message: string) => boolean) | undefined;
-  private answer: ((message: string) => void) | undefined;
-  private lastQuestion: Promise<unknown> = Promise.resolve();
-  private saving: Promise<void> = Promise.resolve();
-  private unsavedChanges = 0;
-  private saveTimer: NodeJS.Timeout | undefined;
-  private savedText: string | undefined;
-  private savedEntries: number;
+  private currentTool: string | undefined;
+  /** Set while the ending is being stored, before anybody hears of it. */
+  private ending: LifeEvent | undefined;
 
-  constructor(record: JobRecord, hooks: JobHooks, log: JobLog = new JobLog(hooks.redact)) {
+  constructor(record: JobRecord, hooks: JobHooks, stored?: StoredLog) {
     this.record = record;
     this.hooks = hooks;
-    this.redact = hooks.redact;
-    this.log = log;
-    this.savedEntries = log.entries.length;
-    this.savedText = log.text;
+    this.log = new JobLog(this.redact, stored);
+    this.saver = new Saver(
+      hooks.store,
+      this.log,
+      () => this.recordToStore(),
+      () => hooks.changed(this),
+    );
     this.ended = this.end.promise;
-    if (record.life.phase === "ended") this.end.resolve();
+    if (this.isOver) this.end.resolve();
   }
 
   get id(): string {
@@ -72,41 +70,66 @@ export class Job {
     return this.life.phase === "ended";
   }
 
+  /** It is about to end, and will read no more messages. */
+  get isEnding(): boolean {
+    return this.life.phase === "stopping" || this.ending !== undefined;
+  }
+
   get signal(): AbortSignal {
     return this.abort.signal;
   }
 
-  /** Nothing about it is left that the store does not have. */
-  get isFiled(): boolean {
-    return this.isOver && !isUndelivered(this.life) && this.unsavedChanges === 0 && !this.saveError;
+  /** What it is doing now, in a line. */
+  get activity(): string | undefined {
+    return this.isOver ? undefined : (this.waitingFor ?? this.currentTool ?? this.record.progress.at(-1));
+  }
+
+  /** It has ended, its result is delivered and the store has all of it, so it need not stay in memory. */
+  get isDoneWith(): boolean {
+    return this.isOver && !isUndelivered(this.life) && this.saver.isUpToDate;
+  }
+
+  get saveError(): string | undefined {
+    return this.saver.error;
   }
 
   get answerPath(): string {
     return this.hooks.store.answerPath(this.id);
   }
 
+  readonly redact = (text: string): string =>
+    blankOut(text, this.hooks.credentials, (name) => this.note(`The value of ${name} is shown as [redacted].`));
+
   /** The only place where `life` changes. False when the event did not apply. */
   apply(event: LifeEvent): boolean {
-    const before = this.life;
-    const life = advance(before, event);
-    if (life === before) return false;
+    const wasOver = this.isOver;
+    const life = advance(this.life, event);
+    if (life === this.life) return false;
     this.record.life = life;
-    if (event.type === "start") this.record.startedAt = this.lastHeardAt = Date.now();
-    if (life.phase === "stopping") this.abort.abort();
-    if (life.phase !== "asking" && event.type !== "answer") this.answer?.("The job is ending.");
-    if (life.phase === "ended" && before.phase !== "ended") {
-      this.record.endedAt = Date.now();
-      this.currentTool = undefined;
-      if (this.inbox.length > 0) this.note(`It ended before it read this message: ${this.inbox.splice(0).join(" / ")}`);
-      this.end.resolve();
+    if (event.type === "start") {
+      this.record.startedAt = Date.now();
+      this.lastHeardAt = Date.now();
     }
+    if (life.phase === "stopping") this.abort.abort();
+    if (life.phase === "stopping" || life.phase === "ended") this.mailbox.answer(ENDING);
+    if (life.phase === "ended" && !wasOver) this.close();
     this.save();
     this.hooks.changed(this);
     return true;
   }
 
+  /** Stores the ending before it can be delivered, so that a crash never turns a delivered result into a lost job. */
+  async finish(failure: Failure | undefined): Promise<void> {
+    this.ending = { type: "finish", failure: failure && { ...failure, cause: this.redact(failure.cause) } };
+    this.save();
+    await this.saved();
+    this.apply(this.ending);
+    this.ending = undefined;
+  }
+
   stop(reason: Failure): Promise<void> {
-    this.apply({ type: "stop", reason });
+    // A job that has finished its work keeps its own outcome.
+    if (!this.ending) this.apply({ type: "stop", reason });
     return this.ended;
   }
 
@@ -114,6 +137,11 @@ export class Job {
     const { notes } = this.record;
     const line = oneLine(this.redact(text), 500);
     if (!notes.includes(line) && notes.length < MAX_NOTES) notes.push(line);
+  }
+
+  /** A step of a chain has its real task only once the step before it has answered. */
+  recordTask(task: string): void {
+    this.record.task = clip(this.redact(task), 1000);
   }
 
   recordUserMessage(text: string): void {
@@ -149,80 +177,59 @@ export class Job {
         break;
       case "conversation":
         record.conversation = event.conversation;
-        // At once: a job that is lost without it cannot be continued.
+        // This is saved at once, because a job that is lost without it cannot be continued.
         this.save();
         return;
       case "note":
         this.note(event.text);
         break;
       case "progress":
-        record.progress = [...record.progress.slice(-4), oneLine(this.redact(event.text), 500)];
+        record.progress = [...record.progress, oneLine(this.redact(event.text), 500)].slice(-KEPT_PROGRESS);
         log.add("progress", event.text);
         break;
     }
-    this.saveTimer ??= setTimeout(() => this.save(), SAVE_DELAY_MS).unref();
+    this.saver.saveSoon();
   }
 
-  /** Questions asked side by side are put to the parent one after another. */
+  /** Puts a question to the parent, and resolves with the answer. */
   ask(question: string): Promise<string> {
-    const answered = this.lastQuestion.then(
-      () =>
-        new Promise<string>((resolve) => {
-          this.answer = resolve;
-          this.log.add("question", question);
-          if (!this.apply({ type: "ask", question: clip(this.redact(question), 8000) })) resolve("The job is ending.");
-        }),
-    );
-    this.lastQuestion = answered;
-    return answered;
+    return this.mailbox.ask(() => {
+      this.log.add("question", question);
+      const isAsked = this.apply({ type: "ask", question: clip(this.redact(question), 8000) });
+      if (!isAsked) this.mailbox.answer(ENDING);
+    });
   }
 
   /** Answers the open question, or steers the run, or is held until the backend can take it. */
-  message(text: string): Delivery {
+  message(text: string): MessageEffect {
     this.log.add("message", text);
     if (this.apply({ type: "answer" })) {
       this.lastHeardAt = Date.now();
-      this.answer?.(text);
+      this.mailbox.answer(text);
       return "answered";
     }
-    if (this.steer?.(text)) return "steered";
-    this.inbox.push(text);
+    if (this.mailbox.trySteering(text)) return "steered";
+    this.mailbox.hold(text);
     return "held";
   }
 
-  acceptSteering(steer: ((message: string) => boolean) | undefined): void {
-    this.steer = steer;
-    if (steer) this.inbox.push(...this.inbox.splice(0).filter((message) => !steer(message)));
-  }
-
-  /** Resolves when the store has everything up to now, or has failed to take it. */
-  saved(): Promise<void> {
-    return this.saving;
-  }
-
-  /** Writes in the background, and merges the changes that pile up behind a write. */
   save(): void {
-    clearTimeout(this.saveTimer);
-    this.saveTimer = undefined;
-    if (++this.unsavedChanges === 1) this.saving = this.writeUntilCurrent();
+    this.saver.save();
   }
 
-  private async writeUntilCurrent(): Promise<void> {
-    while (this.unsavedChanges > 0) {
-      await new Promise(setImmediate);
-      const changes = this.unsavedChanges;
-      const { text } = this.log;
-      const entries = this.log.entries.slice(this.savedEntries);
-      try {
-        await this.hooks.store.save(this.record, text === this.savedText ? undefined : text, entries);
-        this.savedText = text;
-        this.savedEntries += entries.length;
-        this.saveError = undefined;
-      } catch (error) {
-        this.saveError = messageOf(error);
-      }
-      this.unsavedChanges -= changes;
-    }
-    this.hooks.changed(this);
+  saved(): Promise<void> {
+    return this.saver.done();
+  }
+
+  private recordToStore(): JobRecord {
+    const { record, ending } = this;
+    return ending ? { ...record, life: advance(record.life, ending), endedAt: Date.now() } : record;
+  }
+
+  private close(): void {
+    this.record.endedAt = Date.now();
+    const unread = this.mailbox.takeUnread();
+    if (unread.length > 0) this.note(`It ended before it read this message: ${unread.join(" / ")}`);
+    this.end.resolve();
   }
 }

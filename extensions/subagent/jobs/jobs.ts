@@ -1,37 +1,34 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
-import PQueue from "p-queue";
 import type { Failure } from "../backends/backend.ts";
-import { failed } from "../backends/failures.ts";
 import { NO_USAGE } from "../backends/usage.ts";
-import { changesNoFiles } from "../common/access.ts";
-import { messageOf, Refusal } from "../common/errors.ts";
+import { Refusal } from "../common/errors.ts";
 import { LIMITS } from "../common/limits.ts";
-import { isInside } from "../common/paths.ts";
 import type { Settings } from "../common/settings.ts";
-import { clip, oneLine } from "../common/text.ts";
+import { oneLine } from "../common/text.ts";
 import { until } from "../common/until.ts";
-import { redactor } from "../process/environment.ts";
+import type { AccountSeat } from "./account-seat.ts";
+import { type Credential, credentialsIn } from "./credentials.ts";
 import { Job, type JobHooks } from "./job.ts";
 import { isUndelivered } from "./lifecycle.ts";
 import { inListOrder } from "./list-order.ts";
-import { JobLog } from "./log.ts";
+import { isAlive } from "./owner.ts";
 import { JOB_ID, type JobRecord, type JobSpec } from "./record.ts";
-import { isAlive, JobStore } from "./store.ts";
+import { Scheduler } from "./scheduler.ts";
+import { warnOfSharedFolder } from "./shared-folder.ts";
+import { JobStore } from "./store.ts";
 
 export function newId(prefix: "job" | "wf"): string {
   return `${prefix}_${randomBytes(5).toString("hex")}`;
 }
 
-/** The jobs of this process: one queue for all of them, and the rule that each piece of news is told once. */
+/** The jobs of this process: one queue for all of them, and the rule that each question and result is delivered once. */
 export class Jobs {
   readonly store: JobStore;
-  /** Jobs leave once they are told and saved, so memory follows the work in hand and not the work done. */
+  /** Jobs leave once they are delivered and saved, so memory follows the work in hand and not the work done. */
   private readonly live = new Map<string, Job>();
-  private readonly queue = new PQueue();
+  private readonly scheduler = new Scheduler();
   private readonly listeners = new Set<() => void>();
-  private readonly countBySession = new Map<string, number>();
-  private concurrency = 1;
 
   constructor(agentDir: string) {
     this.store = new JobStore(agentDir);
@@ -39,7 +36,7 @@ export class Jobs {
     this.store.expire().catch(() => {});
   }
 
-  /** The jobs that are not over, or whose news is still to be told. */
+  /** The jobs that are not over, or whose result is still to be delivered. */
   get current(): Job[] {
     return [...this.live.values()];
   }
@@ -54,22 +51,6 @@ export class Jobs {
     for (const listener of [...this.listeners]) listener();
   }
 
-  /** Counts `count` more jobs against the session's limit, or refuses them all. */
-  reserve(session: string, count: number, { maxJobsPerSession }: Settings): void {
-    const used = this.countBySession.get(session) ?? 0;
-    if (used + count > maxJobsPerSession) {
-      throw new Refusal(
-        "limit",
-        `This session has used ${used} of its ${maxJobsPerSession} jobs, and this needs ${count} more. Start a new session, or raise maxJobsPerSession in deputy.json.`,
-      );
-    }
-    this.countBySession.set(session, used + count);
-  }
-
-  unreserve(session: string, count: number): void {
-    this.countBySession.set(session, (this.countBySession.get(session) ?? 0) - count);
-  }
-
   create(
     spec: JobSpec,
     task: string,
@@ -77,40 +58,36 @@ export class Jobs {
     settings: Settings,
   ): Job {
     const { env, accounts = [] } = settings.backends?.[spec.backend] ?? {};
-    const redactors = [process.env, env, ...accounts.map((account) => account.env)].map((variables) =>
-      redactor(variables ?? {}),
-    );
-    const hooks = this.hooks((text) => redactors.reduce((clean, redact) => redact(clean), text));
+    const credentials = credentialsIn([process.env, env, ...accounts.map((account) => account.env)]);
     const record: JobRecord = {
       version: 1,
       id: newId("job"),
       spec,
-      task: clip(hooks.redact(task), 1000),
+      task: "",
       life: { phase: "queued" },
       createdAt: Date.now(),
       usage: NO_USAGE,
       progress: [],
       ...fields,
     };
-    const job = new Job(record, hooks);
+    const job = new Job(record, this.hooks(credentials));
+    job.recordTask(task);
     this.live.set(job.id, job);
     job.save();
     return job;
   }
 
-  /** Runs `work` when a slot is free, unless the job was stopped first. Whatever `work` does, the job ends. */
-  enqueue(job: Job, concurrency: number, work: () => Promise<Failure | undefined>): void {
-    this.concurrency = concurrency;
-    this.sizeQueue();
-    void this.queue.add(async () => {
-      if (!job.apply({ type: "start" })) return;
-      this.warnOfSharedFolder(job);
-      const failure = await work().catch((error) => failed(messageOf(error)));
-      job.apply({ type: "finish", failure: failure && { ...failure, cause: job.redact(failure.cause) } });
-    });
+  /** Runs `work` when the job has a slot and an account, unless it was stopped first. */
+  enqueue(job: Job, concurrency: number, work: () => Promise<Failure | undefined>, seat?: AccountSeat): void {
+    const begin = (): Promise<Failure | undefined> => {
+      warnOfSharedFolder(job, this.current);
+      return work();
+    };
+    this.scheduler.concurrency = concurrency;
+    this.scheduler.add({ job, seat, work: begin });
   }
 
-  /** A job of this process, or a copy of one from the store, whose news stays with its own conversation. */
+  /** A job of this process, or a copy of one from the store, whose result is still delivered to its own conversation. */
   find(id: string): Job {
     const live = this.live.get(id);
     if (live) return live;
@@ -125,15 +102,15 @@ export class Jobs {
       );
     }
     const answer = this.store.readAnswer(id);
-    const job = new Job(record, this.hooks(String), new JobLog(String, answer, this.store.readTranscript(id)));
+    const job = new Job(record, this.hooks([]), { answer, entries: this.store.readTranscript(id) });
     if (answer === undefined && record.life.phase === "ended" && !record.life.failure)
       job.note(`Its answer file is gone: ${job.answerPath}.`);
     return job;
   }
 
-  /** Whether another program is running this job, or still owes its result to a conversation. */
+  /** Whether another program is running this job, or has yet to deliver its result. */
   isElsewhere({ owner, life, createdAt }: JobRecord): boolean {
-    return owner.pid !== process.pid && (life.phase !== "ended" || !life.told) && isAlive(owner.pid, createdAt);
+    return owner.pid !== process.pid && (life.phase !== "ended" || !life.told) && isAlive(owner, createdAt);
   }
 
   /** Newest first. Damaged records are passed over. */
@@ -149,14 +126,20 @@ export class Jobs {
     return inListOrder(this.records().filter(isNear));
   }
 
-  /** Takes up the results that an earlier process owed to this conversation. */
-  loadUndelivered(session: string): void {
-    for (const record of this.records())
-      if (record.owner.session === session && isUndelivered(record.life) && !this.isElsewhere(record))
-        this.live.set(record.id, this.find(record.id));
+  /**
+   * Loads the results that an earlier process had yet to deliver to this conversation. `shown` names those that the
+   * conversation holds all the same, because that process died before it could store that it had delivered them.
+   */
+  loadUndelivered(session: string, shown: ReadonlySet<string> = new Set()): void {
+    for (const record of this.records()) {
+      if (record.owner.session !== session || !isUndelivered(record.life) || this.isElsewhere(record)) continue;
+      const job = this.find(record.id);
+      this.live.set(job.id, job);
+      if (job.isOver && shown.has(job.id)) this.markDelivered([job]);
+    }
   }
 
-  /** The jobs with news for this conversation that no call is waiting for. */
+  /** The jobs with a question or result for this conversation that no call is waiting for. */
   pendingDeliveries(session: string): Job[] {
     return this.current.filter(
       (job) =>
@@ -167,7 +150,7 @@ export class Jobs {
     );
   }
 
-  /** What "wait for any" waits for: this conversation's jobs that are still going, or have news. */
+  /** What "wait for any" waits for: this conversation's jobs that are still going, or whose result is undelivered. */
   unread(session: string): Job[] {
     return this.current.filter(
       ({ record, isOver }) =>
@@ -175,14 +158,14 @@ export class Jobs {
     );
   }
 
-  /** Marks the news of these jobs as told, and returns those that had any. */
+  /** Marks these jobs' questions and results as delivered, and returns the jobs that had one to deliver. */
   markDelivered(jobs: Job[]): Job[] {
     return jobs.filter((job) => this.live.get(job.id) === job && job.apply({ type: "deliver" }));
   }
 
   /**
-   * Waits until all have ended (or `any` has news), one asks a question, or a signal fires. It never stops a job.
-   * Returns the jobs whose news this call is the one to tell: none after `abandon`, which means that nobody is listening.
+   * Waits until all have ended (or `any` has a result), one asks a question, or a signal fires. It never stops a job.
+   * Returns the jobs whose question or result this call is to deliver: none after `abandon`, which means that nobody is listening.
    */
   async collect(
     jobs: Job[],
@@ -190,15 +173,18 @@ export class Jobs {
     { interrupt, abandon }: { interrupt?: AbortSignal; abandon?: AbortSignal } = {},
   ): Promise<Job[]> {
     const signal = AbortSignal.any([interrupt, abandon].flatMap((given) => given ?? []));
+    const isAsking = (job: Job): boolean => job.life.phase === "asking";
+    // A question that was already delivered ends a wait for any only when nothing else can happen without its answer.
     const isReady = (): boolean =>
       jobs.every((job) => job.isOver) ||
-      jobs.some((job) => job.life.phase === "asking" || (wanted === "any" && isUndelivered(job.life)));
+      (wanted === "any" && jobs.some((job) => isUndelivered(job.life))) ||
+      (jobs.some(isAsking) && (wanted === "all" || !jobs.some((job) => this.canGoOn(job))));
     const releases = jobs.map((job) => job.waiters.take());
     await until(this, isReady, signal);
-    const told = abandon?.aborted ? [] : this.markDelivered(jobs);
+    const delivered = abandon?.aborted ? [] : this.markDelivered(jobs);
     for (const release of releases) release();
     this.announce();
-    return told;
+    return delivered;
   }
 
   async stopAll(reason: Failure): Promise<void> {
@@ -207,38 +193,16 @@ export class Jobs {
     await Promise.all(jobs.map((job) => job.saved()));
   }
 
-  /** Jobs that ask may not fill the queue: the parent that would answer them may be waiting for a job behind them. */
-  private sizeQueue(): void {
-    const asking = this.current.filter((job) => job.life.phase === "asking").length;
-    const size = Math.max(this.concurrency, asking + 1);
-    if (size !== this.queue.concurrency) this.queue.concurrency = size;
+  private canGoOn(job: Job): boolean {
+    return job.life.phase === "running" || job.life.phase === "stopping" || this.scheduler.isWaiting(job);
   }
 
-  private hooks(redact: JobHooks["redact"]): JobHooks {
+  private hooks(credentials: Credential[]): JobHooks {
     const changed = (job: Job): void => {
-      if (job.isFiled) this.live.delete(job.id);
-      this.sizeQueue();
+      if (job.isDoneWith) this.live.delete(job.id);
+      if (job.life.phase === "asking") this.scheduler.reconsider();
       this.announce();
     };
-    return { store: this.store, redact, changed };
-  }
-
-  private warnOfSharedFolder(job: Job): void {
-    const writesIn = ({ record: { spec }, life }: Job): string | undefined =>
-      (life.phase === "running" || life.phase === "asking") &&
-      spec.isolation === "none" &&
-      !changesNoFiles(spec.brief.access)
-        ? spec.brief.cwd
-        : undefined;
-    const folder = writesIn(job);
-    if (!folder) return;
-    const other = this.current.find((candidate) => {
-      const theirs = candidate === job ? undefined : writesIn(candidate);
-      return theirs && (isInside(theirs, folder) || isInside(folder, theirs));
-    });
-    if (other)
-      job.note(
-        `${other.id} may also change files in ${folder} at the same time. Use isolation "worktree" to keep writers apart.`,
-      );
+    return { store: this.store, credentials, changed };
   }
 }

@@ -20,6 +20,8 @@ export interface JobJson {
   result?: string;
   error: string | null;
   next?: string;
+  /** When work can go on, after a limit whose end is known. */
+  retryAt?: string;
   question?: string;
   progress: string[];
   notes: string[];
@@ -42,6 +44,7 @@ export function jobJson(record: JobRecord, result?: string): JobJson {
     result,
     error: failure?.cause ?? null,
     next: failure?.next,
+    retryAt: failure?.retryAt ? new Date(failure.retryAt).toISOString() : undefined,
     question: life.phase === "asking" ? life.question : undefined,
     progress,
     notes: [...record.notes, ...(worktree ? [describeWorktree(worktree)] : [])],

@@ -9,7 +9,7 @@ import { Failure, type Outcome } from "../backends/backend.ts";
  *     ▼                  │ finish (also straight from running or asking)
  *   ended ◀──────────────┘
  *
- * A question and an ending are news, which is `told` once.
+ * A question and an ending are each delivered once. In a stored record, `told` says that this has happened.
  */
 export const Life = Type.Union([
   Type.Object({ phase: Type.Literal("queued") }),

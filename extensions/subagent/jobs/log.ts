@@ -1,8 +1,10 @@
 import { isRecord } from "../common/schema.ts";
 import { clip, oneLine, paragraphs } from "../common/text.ts";
 import type { TranscriptEntry } from "./record.ts";
+import { wholeAnswer } from "./whole-answer.ts";
 
 const ENTRY_LENGTH = 8000;
+/** The parameters that say most about a tool call, best first. */
 const TELLING_PARAMETERS = [
   "command",
   "pattern",
@@ -15,6 +17,12 @@ const TELLING_PARAMETERS = [
   "url",
 ];
 
+/** A job's answer and transcript, as the store has them. */
+export interface StoredLog {
+  answer?: string;
+  entries?: TranscriptEntry[];
+}
+
 /** What a job has said and done. */
 export class JobLog {
   readonly entries: TranscriptEntry[];
@@ -23,18 +31,25 @@ export class JobLog {
   /** The final answers so far: more than one when messages became further turns. */
   private answers: string;
   /** The messages since the last final answer. */
-  private said = "";
+  private said: string[] = [];
+  /** How many of those came before the latest tool call. */
+  private saidBeforeTools = 0;
   private readonly redact: (text: string) => string;
 
-  constructor(redact: (text: string) => string, answers = "", entries: TranscriptEntry[] = []) {
+  constructor(redact: (text: string) => string, { answer = "", entries = [] }: StoredLog = {}) {
     this.redact = redact;
-    this.answers = answers;
+    this.answers = answer;
     this.entries = entries;
   }
 
-  /** The answer; or, until there is one, everything said so far. */
+  /** The answer; or, until there is one, everything said so far. Credentials are blanked out. */
   get text(): string {
-    return paragraphs(this.answers, this.said, this.redact(this.streaming));
+    return this.redact(this.exactText);
+  }
+
+  /** The same as the child wrote it, for the next step of a run. It is never shown or stored. */
+  get exactText(): string {
+    return paragraphs(this.answers, ...this.said, this.streaming);
   }
 
   add(kind: TranscriptEntry["kind"], text: string): void {
@@ -44,12 +59,13 @@ export class JobLog {
   endMessage(text: string = this.streaming): void {
     this.streaming = "";
     if (!text.trim()) return;
-    this.said = paragraphs(this.said, this.redact(text));
+    this.said.push(text);
     this.add("said", text);
   }
 
   addToolCall(name: string, input: unknown): void {
     this.endMessage();
+    this.saidBeforeTools = this.said.length;
     const telling = isRecord(input)
       ? (TELLING_PARAMETERS.map((key) => input[key]).find(Boolean) ?? Object.values(input)[0])
       : input;
@@ -61,7 +77,8 @@ export class JobLog {
 
   addAnswer(text: string): void {
     this.endMessage();
-    this.answers = paragraphs(this.answers, this.redact(text));
-    this.said = "";
+    this.answers = paragraphs(this.answers, wholeAnswer(text, this.said.slice(0, this.saidBeforeTools)));
+    this.said = [];
+    this.saidBeforeTools = 0;
   }
 }

@@ -2,7 +2,7 @@ import { type Static, Type } from "@sinclair/typebox";
 import { Brief, Conversation } from "../backends/backend.ts";
 import { Usage } from "../backends/usage.ts";
 import { oneOf } from "../common/schema.ts";
-import { ISOLATIONS } from "../common/vocabulary.ts";
+import { DEFAULT_BACKEND, ISOLATIONS } from "../common/vocabulary.ts";
 import { Worktree } from "../workspaces/record.ts";
 import { Life } from "./lifecycle.ts";
 
@@ -29,7 +29,12 @@ export const JobRecord = Type.Object({
   /** Its start only. */
   task: Type.String(),
   /** The process that runs it, the conversation that it reports to, and that conversation's folder. */
-  owner: Type.Object({ pid: Type.Integer(), session: Type.String(), cwd: Type.String() }),
+  owner: Type.Object({
+    pid: Type.Integer(),
+    started: Type.Optional(Type.String()),
+    session: Type.String(),
+    cwd: Type.String(),
+  }),
   /** Set when a workflow takes the result, which then enters no conversation. */
   workflow: Type.Optional(Type.String()),
   /** The run that it belongs to, and its place among that run's jobs. */
@@ -64,6 +69,6 @@ export type TranscriptEntry = Static<typeof TranscriptEntry>;
 /** The model that answered, or failing that the one asked for, in the form that selects it. */
 export function modelOf({ spec, model }: JobRecord): string {
   const name = model ?? spec.brief.model;
-  if (spec.backend === "pi") return name ?? "pi";
+  if (spec.backend === DEFAULT_BACKEND) return name ?? DEFAULT_BACKEND;
   return name ? `${spec.backend}:${name}` : spec.backend;
 }

@@ -81,7 +81,7 @@ export function report(jobs: Job[], { namesTasks = false }: { namesTasks?: boole
 
 /**
  * Presents the report once every path in it exists; short answers do not wait for the disk. It shows the jobs as they
- * are now, since one that ends during the wait has not been told, and is told again.
+ * are now, since one that ends during the wait has not been marked as delivered, and would be delivered twice.
  */
 export async function savedReport<Result>(jobs: Job[], present: (report: Report) => Result): Promise<Result> {
   const first = report(jobs);

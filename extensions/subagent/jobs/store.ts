@@ -1,14 +1,13 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { appendFile, readdir, rm, stat } from "node:fs/promises";
-import { uptime } from "node:os";
 import { join } from "node:path";
 import { Value } from "@sinclair/typebox/value";
 import type { Failure } from "../backends/backend.ts";
-import { hasCode } from "../common/errors.ts";
 import { makePrivateFolder, readStored, writePrivate } from "../common/files.ts";
 import { LIMITS } from "../common/limits.ts";
 import { storePath } from "../common/paths.ts";
 import { parseJson } from "../common/schema.ts";
+import { isAlive } from "./owner.ts";
 import { JOB_ID, JobRecord, TranscriptEntry } from "./record.ts";
 
 const LOST: Failure = {
@@ -16,16 +15,6 @@ const LOST: Failure = {
   cause: "The program that ran this job died before the job ended.",
   next: "Check what it had done, then continue it with a message.",
 };
-
-/** `since` guards against a process id that was given out again after a restart of the machine. */
-export function isAlive(pid: number, since: number): boolean {
-  if (since < Date.now() - uptime() * 1000 - 60_000) return false;
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return hasCode(error, "EPERM");
-  }
-}
 
 /** A folder per job, so that windows share no file and damage stays within one job. */
 export class JobStore {
@@ -58,7 +47,7 @@ export class JobStore {
     const path = join(this.folder(id), "record.json");
     const record = JOB_ID.test(id) ? readStored(JobRecord, path) : undefined;
     if (!record || record.life.phase === "ended") return record;
-    if (record.owner.pid !== process.pid && isAlive(record.owner.pid, record.createdAt)) return record;
+    if (record.owner.pid !== process.pid && isAlive(record.owner, record.createdAt)) return record;
     return { ...record, life: { phase: "ended", failure: LOST, told: false }, endedAt: statSync(path).mtimeMs };
   }
 

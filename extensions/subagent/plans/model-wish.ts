@@ -2,11 +2,8 @@ import type { Agent } from "../agents/agent.ts";
 import type { Backend } from "../backends/backend.ts";
 import type { Backends } from "../backends/registry.ts";
 import { agentOverride, type Settings } from "../common/settings.ts";
-import { THINKING_LEVELS, type Thinking } from "../common/vocabulary.ts";
+import { DEFAULT_BACKEND, THINKING_LEVELS, type Thinking } from "../common/vocabulary.ts";
 import type { Step } from "./plan.ts";
-
-/** Where a model with no backend prefix runs. */
-export const DEFAULT_BACKEND = "pi";
 
 /** The places that can name a model or a thinking level, strongest first, as messages call them. */
 const NAMERS = ["the call", "deputy.json", "the agent's file"] as const;

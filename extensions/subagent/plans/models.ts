@@ -3,13 +3,13 @@ import type { Backend } from "../backends/backend.ts";
 import { notInstalled } from "../backends/failures.ts";
 import { modelName, type PiModels } from "../backends/pi/models.ts";
 import { findProgram } from "../backends/programs.ts";
+import { DEFAULT_BACKEND } from "../common/vocabulary.ts";
 import { Refusal } from "../common/errors.ts";
 import { didYouMean } from "../common/search.ts";
 import { agentOverride } from "../common/settings.ts";
 import { oneLine } from "../common/text.ts";
 import { THINKING_LEVELS } from "../common/vocabulary.ts";
 import {
-  DEFAULT_BACKEND,
   type ModelWish,
   modelWish,
   splitLevel,

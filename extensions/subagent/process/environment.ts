@@ -9,11 +9,3 @@ export function childEnvironment(changes: Environment): Environment {
   const inherited = Object.entries(process.env).filter(([name]) => !HOST_MARKERS.test(name));
   return { ...Object.fromEntries(inherited), ...changes };
 }
-
-/** Blanks out the values of key-like variables, which providers echo in errors and children print by accident. */
-export function redactor(environment: Environment): (text: string) => string {
-  const secrets = Object.entries(environment).flatMap(([name, value]) =>
-    /(_KEY|_TOKEN|_SECRET)$/.test(name) && value && value.length >= 12 && !value.startsWith("/") ? [value] : [],
-  );
-  return (text) => secrets.reduce((clean, secret) => clean.replaceAll(secret, "[redacted]"), text);
-}

@@ -1,23 +1,30 @@
-import { setTimeout as delay } from "node:timers/promises";
 import type { Failure } from "../backends/backend.ts";
 import { STOPPED } from "../backends/failures.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
 import { Backends } from "../backends/registry.ts";
 import { Refusal } from "../common/errors.ts";
 import { readUserSettings } from "../common/settings.ts";
-import { type AskUser, execute } from "../jobs/execute.ts";
 import type { Job } from "../jobs/job.ts";
 import { Jobs } from "../jobs/jobs.ts";
-import type { JobRecord } from "../jobs/record.ts";
+import { JobQuota } from "../jobs/quota.ts";
+import type { AskUser } from "../jobs/turns.ts";
 import type { Caller } from "../plans/caller.ts";
 import { countJobs, type Plan, type Step } from "../plans/plan.ts";
 import { checkTask, type PreparedPlan, prepareFollowUp, preparePlan } from "../plans/prepare.ts";
-import { type Dispatcher, Run } from "../workflows/run.ts";
+import { Run } from "../workflows/run.ts";
+import { dispatcherFor } from "./dispatcher.ts";
+import { asItStands, latestFollowUp, newestSharer } from "./follow-ups.ts";
 
 export interface StartOptions {
   /** The id of a workflow, whose jobs report to it and not to the conversation. */
   workflow?: string;
   reuse?: Run;
+}
+
+/** The job that has a message, and a sentence on what became of it. */
+export interface Sent {
+  job: Job;
+  effect: string;
 }
 
 /** The one run path. A host holds one for as long as its process lives, and gives it plans. */
@@ -26,6 +33,7 @@ export class Runtime {
   readonly pool: PiPool;
   /** Set by a host that has a user, for as long as it has one. */
   askUser: AskUser = () => undefined;
+  private readonly quota = new JobQuota();
   private readonly runs = new Set<Run>();
 
   constructor(agentDir: string, pool: PiPool) {
@@ -37,121 +45,65 @@ export class Runtime {
     return preparePlan(plan, caller, this.pool, knownProblems);
   }
 
-  start(plan: PreparedPlan, { session, cwd, parent, canAnswer }: Caller, { workflow, reuse }: StartOptions = {}): Run {
-    const { jobs, pool } = this;
-    const { settings } = plan;
-    let unused = countJobs(plan.phases);
-    jobs.reserve(session, unused, settings);
-    pool.limit = settings.concurrency;
-    const dispatcher: Dispatcher = {
-      create: (step, task, position) => {
-        const job = jobs.create(
-          step.spec,
-          task,
-          { ...step.inherited, owner: { pid: process.pid, session, cwd }, workflow, position, notes: [] },
-          settings,
-        );
-        for (const note of step.notes) job.note(note);
-        unused--;
-        return job;
-      },
-      start: (job, { backend, history }, task) => {
-        const askUser: AskUser = (...question) => this.askUser(...question);
-        const execution = {
-          task,
-          history,
-          backend,
-          settings,
-          parent,
-          canAnswer,
-          askUser,
-          folder: jobs.store.folder(job.id),
-        };
-        jobs.enqueue(job, settings.concurrency, () => execute(job, execution));
-      },
-      expect: (steps) => {
-        const onPi = steps.filter(
-          ({ spec }) => spec.backend === "pi" && spec.isolation === "none" && !settings.backends?.pi?.accounts,
-        );
-        const brief = onPi[0]?.spec.brief;
-        const setup = brief && {
-          ...brief,
-          origin: brief.cwd,
-          parent,
-          settings: settings.backends?.pi ?? {},
-          spareSeconds: settings.spareSeconds,
-        };
-        // After the running phase has taken its children, so that it does not take these.
-        // Whatever fails here fails again in the job itself, where it is reported.
-        if (setup)
-          delay(50, undefined, { ref: false })
-            .then(() => run.status === "running" && pool.warm(setup, onPi.length, brief.model))
-            .catch(() => {});
-      },
-      changed: () => jobs.announce(),
-    };
-    const run = new Run(plan, dispatcher, workflow, reuse);
+  start(plan: PreparedPlan, caller: Caller, { workflow, reuse }: StartOptions = {}): Run {
+    const reserved = countJobs(plan.phases);
+    this.quota.reserve(caller.session, reserved, plan.settings.maxJobsPerSession);
+    this.pool.limit = plan.settings.concurrency;
+    const askUser: AskUser = (...question) => this.askUser(...question);
+    const run = new Run(plan, dispatcherFor(this.jobs, plan, caller, askUser, workflow), workflow, reuse);
     this.runs.add(run);
     void run.finished.then(() => {
       this.runs.delete(run);
-      jobs.unreserve(session, unused);
+      this.quota.giveBack(caller.session, reserved - run.jobsCreated);
     });
     return run;
   }
 
-  /** Starts a new job with the history of a finished one. */
+  /** Starts a new job with the history of exactly this finished one. */
   async followUp(id: string, step: Step, caller: Caller): Promise<Run> {
     const { record } = this.jobs.find(id);
-    const latest = this.newestSharer(record);
-    const standing = {
-      ...record,
-      worktree: latest.worktree,
-      conversation: (record.spec.backend === "pi" ? record : latest).conversation,
-    };
-    const plan = await prepareFollowUp(standing, step, caller, this.pool);
-    // Again, since another follow-up may have started meanwhile.
-    const rival = this.newestSharer(record);
+    const backends = this.backendsOf(caller);
+    const plan = await prepareFollowUp(asItStands(this.jobs, record, backends), step, caller, this.pool);
+    // This is looked up only now, since another follow-up may have started while the plan was prepared.
+    const rival = newestSharer(this.jobs, record, backends);
     if (rival.life.phase !== "ended")
       throw new Refusal("invalid", `${rival.id} is already continuing ${id}. Send the message to ${rival.id}.`);
     return this.start(plan, caller);
   }
 
-  /** Follow-ups share their job's worktree. They also share its conversation and running total, except on pi. */
-  private newestSharer(record: JobRecord): JobRecord {
-    const place = record.worktree?.path;
-    const conversation = record.spec.backend === "pi" ? undefined : record.conversation?.id;
-    if (!place && !conversation) return record;
-    const shares = (other: JobRecord): unknown =>
-      (place && other.worktree?.path === place) || (conversation && other.conversation?.id === conversation);
-    return this.jobs.records().find(shares) ?? record;
+  /**
+   * Answers, steers or continues a job. One that has been continued before goes on from its latest follow-up.
+   */
+  async message(id: string, text: string, caller: Caller, from: "parent" | "user" = "parent"): Promise<Sent> {
+    checkTask(text);
+    const named = this.controlled(id);
+    const job = named.isOver ? this.controlled(latestFollowUp(this.jobs, named.record).id) : named;
+    if (job.isEnding) await job.ended;
+    const sent = job.isOver ? await this.continueJob(job, text, caller) : this.passOn(job, text, caller);
+    if (from === "user") sent.job.recordUserMessage(text);
+    return job.id === id ? sent : { ...sent, effect: `The latest follow-up of ${id} is ${job.id}. ${sent.effect}` };
   }
 
-  /** Answers, steers or continues a job. Returns the job that has the message, and a sentence on what became of it. */
-  async message(
-    id: string,
-    text: string,
-    caller: Caller,
-    from: "parent" | "user" = "parent",
-  ): Promise<{ job: Job; effect: string }> {
-    checkTask(text);
-    const job = this.controlled(id);
-    if (job.life.phase === "stopping") await job.ended;
-    if (job.isOver) {
-      const [next = job] = (await this.followUp(id, { task: text }, caller)).jobs;
-      if (from === "user") next.recordUserMessage(text);
-      return { job: next, effect: `${id} had ended, so ${next.id} continues it with its history.` };
-    }
-    const { backend } = job.record.spec;
-    const canSteer = new Backends(this.pool, readUserSettings(caller.agentDir)).find(backend)?.supports.steer;
+  private async continueJob(job: Job, text: string, caller: Caller): Promise<Sent> {
+    const [next = job] = (await this.followUp(job.id, { task: text }, caller)).jobs;
+    return { job: next, effect: `${job.id} had ended, so ${next.id} continues it with its history.` };
+  }
+
+  private passOn(job: Job, text: string, caller: Caller): Sent {
+    const { id, spec } = job.record;
+    const canSteer = this.backendsOf(caller).find(spec.backend)?.supports.steer;
     const effects = {
       answered: `${id} has its answer and goes on.`,
       steered: `${id} will read the message before its next step.`,
       held: canSteer
         ? `${id} will read the message as soon as it has started.`
-        : `${backend} cannot be steered, so ${id} gets the message as its next turn.`,
+        : `${spec.backend} cannot be steered, so ${id} gets the message as its next turn.`,
     };
-    if (from === "user") job.recordUserMessage(text);
     return { job, effect: effects[job.message(text)] };
+  }
+
+  private backendsOf({ agentDir }: Caller): Backends {
+    return new Backends(this.pool, readUserSettings(agentDir));
   }
 
   async stop(id: string, reason: Failure = STOPPED): Promise<Job> {

@@ -5,15 +5,16 @@ import type { Job } from "../jobs/job.ts";
 import { newId } from "../jobs/jobs.ts";
 import { failureOf } from "../jobs/lifecycle.ts";
 import type { Phase } from "../plans/plan.ts";
-import { checkTask, type PreparedPlan, type PreparedStep } from "../plans/prepare.ts";
-import { arrayAt, describeTemplate, fillTemplate, type TemplateValues } from "./templates.ts";
+import type { PreparedPlan, PreparedStep } from "../plans/prepare.ts";
+import { tasksOf, UnusableOutput } from "./tasks.ts";
+import { describeTemplate } from "./templates.ts";
 
 /** How a run makes and starts its jobs. */
 export interface Dispatcher {
   create(step: PreparedStep, task: string, position: Job["record"]["position"]): Job;
   start(job: Job, step: PreparedStep, task: string): void;
-  /** Says that these steps come next, so that their processes can start early. */
-  expect(steps: PreparedStep[]): void;
+  /** Says that these steps come after the `current` jobs, so that their processes can start early. */
+  expect(steps: PreparedStep[], current: Job[]): void;
   changed(): void;
 }
 
@@ -25,6 +26,11 @@ export interface PhaseState {
   output?: string;
   /** Known from the start, except in a fan-out. */
   jobs: Job[];
+}
+
+interface Source {
+  phase: number;
+  slot?: number;
 }
 
 /** One execution of a plan. */
@@ -41,6 +47,10 @@ export class Run {
   private readonly dispatcher: Dispatcher;
   private readonly outputs = new Map<string, string>();
   private readonly holds: (() => void)[] = [];
+  /** Where each named output was made. A phase's own output has no slot. */
+  private readonly sources = new Map<string, Source>();
+  /** The output that a fan-out could not use. */
+  private unusable: Source | undefined;
   private stopReason: Failure | undefined;
 
   /** Jobs that succeeded in `earlier` stand in for the same steps here. */
@@ -64,6 +74,10 @@ export class Run {
     return this.phases.flatMap((phase) => phase.jobs);
   }
 
+  get jobsCreated(): number {
+    return this.holds.length;
+  }
+
   stop(reason: Failure): Promise<void> {
     if (this.status === "running") this.stopReason ??= reason;
     for (const job of this.jobs) void job.stop(job.life.phase === "queued" ? notStarted(reason.cause) : reason);
@@ -77,9 +91,13 @@ export class Run {
     return job;
   }
 
+  /** The job that a later run may reuse. An answer that could not be used is made again, and so is all that came after it. */
   private successAt(phase: number, slot: number): Job | undefined {
+    const { unusable } = this;
+    const isSource = phase === unusable?.phase && (unusable.slot ?? slot) === slot;
+    if (isSource || (unusable && phase > unusable.phase)) return undefined;
     const job = this.phases[phase]?.jobs[slot];
-    return job?.isOver && !failureOf(job.life) ? job : undefined;
+    return job && hasSucceeded(job) ? job : undefined;
   }
 
   private async execute(earlier: Run | undefined): Promise<void> {
@@ -90,7 +108,8 @@ export class Run {
       state.status = "running";
       state.startedAt = Date.now();
       try {
-        const tasks = this.tasksOf(phase, { task: this.plan.task, previous, outputs: this.outputs });
+        const values = { task: this.plan.task, previous, outputs: this.outputs };
+        const tasks = this.plan.chained ? tasksOf(phase, values) : phase.steps.map(({ task }) => task);
         if (phase.kind === "fan-out")
           state.jobs = tasks.map(
             (task, slot) => earlier?.successAt(index, slot) ?? this.createJob(phase.steps[0], task),
@@ -98,41 +117,37 @@ export class Run {
         this.dispatcher.changed();
         await this.runJobs(phase, state, tasks, this.plan.phases[index + 1]);
       } catch (error) {
+        if (error instanceof UnusableOutput) this.unusable = this.sources.get(error.output);
         this.fail(`Phase "${state.label}" failed: ${messageOf(error)}`);
       }
-      // A failed phase keeps the answers that it has, with null for the others.
-      const answers = state.jobs.map((job) => (job.isOver && !failureOf(job.life) ? job.log.text : null));
-      state.output = phase.kind === "step" ? state.jobs[0]?.log.text : JSON.stringify(answers);
+      state.output = outputOf(phase, state.jobs, ({ log }) => log.text);
       state.status = this.error ? "failed" : "completed";
       state.finishedAt = Date.now();
-      previous = state.output ?? "";
-      if (phase.kind !== "step" && phase.as) this.outputs.set(phase.as, previous);
-      if (phase.kind !== "fan-out")
-        for (const [slot, { as }] of phase.steps.entries()) if (as) this.outputs.set(as, answers[slot] ?? "");
+      previous = outputOf(phase, state.jobs, ({ log }) => log.exactText);
+      this.nameOutputs(phase, index, state.jobs, previous);
     }
+    this.conclude();
+  }
+
+  private nameOutputs(phase: Phase<PreparedStep>, index: number, jobs: Job[], whole: string): void {
+    const name = (as: string | undefined, text: string, slot?: number): void => {
+      if (!as) return;
+      this.outputs.set(as, text);
+      this.sources.set(as, { phase: index, slot });
+    };
+    if (phase.kind !== "step") name(phase.as, whole);
+    if (phase.kind === "fan-out") return;
+    for (const [slot, job] of jobs.entries()) name(phase.steps[slot]?.as, job.log.exactText, slot);
+  }
+
+  private conclude(): void {
     const completed = this.phases.every(({ status }) => status === "completed");
-    this.status = completed ? "completed" : this.stopReason ? "stopped" : "failed";
+    if (completed) this.status = "completed";
+    else this.status = this.stopReason ? "stopped" : "failed";
     if (this.status === "stopped") this.error = this.stopReason?.cause;
     this.finishedAt = Date.now();
     for (const release of this.holds) release();
     this.dispatcher.changed();
-  }
-
-  private tasksOf(phase: Phase<PreparedStep>, values: TemplateValues): string[] {
-    if (!this.plan.chained) return phase.steps.map(({ task }) => task);
-    let tasks: string[];
-    if (phase.kind !== "fan-out") tasks = phase.steps.map(({ task }) => fillTemplate(task, values));
-    else {
-      const { from, path, item, maxItems } = phase.expand;
-      const items = arrayAt(this.outputs.get(from) ?? "", path);
-      if (!items)
-        throw new Error(`The output "${from}" holds no JSON array at ${path}. Have that step answer with one.`);
-      if (items.length > maxItems)
-        throw new Error(`The output "${from}" has ${items.length} items at ${path}, over maxItems (${maxItems}).`);
-      tasks = items.map((value) => fillTemplate(phase.steps[0].task, { ...values, item: { name: item, value } }));
-    }
-    tasks.forEach(checkTask);
-    return tasks;
   }
 
   private async runJobs(
@@ -153,7 +168,7 @@ export class Run {
           );
       }),
     );
-    if (next) this.dispatcher.expect(next.steps);
+    if (next) this.dispatcher.expect(next.steps, state.jobs);
     await Promise.all(running);
   }
 
@@ -167,4 +182,14 @@ export class Run {
 
 function notStarted(why: string): Failure {
   return { outcome: "stopped", cause: `Not started. ${why}`, next: "Run it again if it is still wanted." };
+}
+
+function hasSucceeded(job: Job): boolean {
+  return job.isOver && !failureOf(job.life);
+}
+
+/** One step's text, or a JSON array of several steps' answers with null for each that failed. */
+function outputOf({ kind }: Phase<PreparedStep>, jobs: Job[], textOf: (job: Job) => string): string {
+  if (kind === "step") return jobs.map(textOf).join("");
+  return JSON.stringify(jobs.map((job) => (hasSucceeded(job) ? textOf(job) : null)));
 }

@@ -13,6 +13,6 @@ export interface ProcessState {
 
 // The state is kept on `globalThis`, because `/reload` discards module state.
 const holder = globalThis as Record<symbol, ProcessState | undefined>;
-const KEY = Symbol.for("pi-deputy.process.1");
+const KEY = Symbol.for("pi-deputy.process.2");
 holder[KEY] ??= { sessions: new Map() };
 export const processState: ProcessState = holder[KEY];

@@ -1,6 +1,6 @@
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { loadCatalog } from "../../../agents/catalog.ts";
-import type { AskUser } from "../../../jobs/execute.ts";
+import type { AskUser } from "../../../jobs/turns.ts";
 import type { Caller } from "../../../plans/caller.ts";
 import type { PreparedPlan } from "../../../plans/prepare.ts";
 import { Runtime } from "../../../service/runtime.ts";
@@ -10,6 +10,7 @@ import { relayUpdates } from "../bridge/updates.ts";
 import type { JobView } from "../views/job-lines.ts";
 import { finalViewOf } from "../views/view-of.ts";
 import { showWidget } from "../views/widget.ts";
+import { resultsIn } from "./shown-results.ts";
 import { SessionSwitch } from "../workarounds/session-switch.ts";
 import { callerOf, consentOf } from "./caller.ts";
 import { keepJobsInContext } from "./compaction.ts";
@@ -77,7 +78,7 @@ export class Session {
   /** Delivers what ended, or was lost, while this conversation was closed. */
   catchUp(): void {
     this.hasJobs = true;
-    this.runtime.jobs.loadUndelivered(this.id);
+    this.runtime.jobs.loadUndelivered(this.id, resultsIn(this.ctx.sessionManager.getEntries()));
     this.notices.deliver({ triggerTurn: false });
   }
 

@@ -23,7 +23,7 @@ export function viewOf(job: Job, text?: string): JobView {
     status: statusOf(record.life),
     model: modelOf(record),
     task: oneLine(record.task, 300),
-    activity: job.isOver ? undefined : (job.currentTool ?? record.progress.at(-1)),
+    activity: job.activity,
     elapsedMs: record.startedAt && (record.endedAt ?? Date.now()) - record.startedAt,
     quietMs: record.life.phase === "running" ? Date.now() - job.lastHeardAt : undefined,
     tokens: tokensOf(record.usage),

@@ -1,0 +1,108 @@
+import { setTimeout as delay } from "node:timers/promises";
+import type { Failure } from "../backends/backend.ts";
+import { STOPPED } from "../backends/failures.ts";
+import { addUsage, NO_USAGE, type Usage } from "../backends/usage.ts";
+import { messageOf } from "../common/errors.ts";
+import type { Account, Settings } from "../common/settings.ts";
+import { Accounts } from "./accounts.ts";
+import type { Job } from "./job.ts";
+
+export const ACCOUNT_POLL_MS = 300;
+
+/** Undefined when the job's backend has no accounts. */
+export function seatFor(job: Job, settings: Settings, agentDir: string): AccountSeat | undefined {
+  const { backend } = job.record.spec;
+  const configured = settings.backends?.[backend]?.accounts ?? [];
+  return configured.length > 0 ? new AccountSeat(job, new Accounts(agentDir, backend, configured)) : undefined;
+}
+
+/** One job's place on an account, which counts towards that account's `maxJobs` and its spend cap. */
+export class AccountSeat {
+  /** Undefined while the job has no place. */
+  account: Account | undefined;
+  /** The only account that the job may use, if it has no choice. */
+  readonly pinned: string | undefined;
+  /** Jobs that want the same accounts stand in the same line. */
+  readonly line: string;
+  private readonly job: Job;
+  private readonly accounts: Accounts;
+  private readonly exhausted: string[] = [];
+  private usageBefore: Usage = NO_USAGE;
+  private charging: Promise<unknown> = Promise.resolve();
+
+  constructor(job: Job, accounts: Accounts) {
+    const { spec, conversation, account } = job.record;
+    this.job = job;
+    this.accounts = accounts;
+    // A conversation lives in its account's folder, so a follow-up stays with that account.
+    this.pinned = spec.account ?? (conversation && account);
+    this.line = JSON.stringify([spec.backend, this.pinned]);
+  }
+
+  /** Returns what stood in the way, if anything did. "busy" means that only other jobs did. */
+  async tryToTake(): Promise<"busy" | Failure | undefined> {
+    const { job } = this;
+    const found = await this.accounts.take(job.id, this.pinned, this.exhausted);
+    job.waitingFor = found === "busy" ? "waiting for an account" : undefined;
+    if (found === "busy" || "outcome" in found) return found;
+    this.account = found;
+    this.usageBefore = job.record.usage;
+    job.record.account = found.name;
+    return undefined;
+  }
+
+  /** Leaves an account that has reached `limit`, and waits for a place on the next. Returns why there is none. */
+  async moveOn(limit: Failure): Promise<Failure | undefined> {
+    await this.leave(limit);
+    while (!this.job.signal.aborted) {
+      const obstacle = await this.tryToTake();
+      if (obstacle !== "busy") return obstacle;
+      await delay(ACCOUNT_POLL_MS);
+    }
+    return STOPPED;
+  }
+
+  /** A job that waits for an answer calls no model, so others may have its place until it has one. */
+  async lendWhile<Result>(waiting: Promise<Result>): Promise<Result> {
+    const { account, job, accounts } = this;
+    if (!account?.maxJobs) return waiting;
+    await this.charging;
+    await accounts.release(account, job.id, this.spent).catch(this.noteLedgerFault);
+    const result = await waiting;
+    while (this.account === account && !job.signal.aborted) {
+      if (await accounts.retake(account, job.id, this.spent).catch(() => true)) break;
+      job.waitingFor = "waiting for its account";
+      await delay(ACCOUNT_POLL_MS);
+    }
+    job.waitingFor = undefined;
+    return result;
+  }
+
+  /** Records what the job has spent so far, and stops it if the account is now at its cap. */
+  charge(): void {
+    const { account, job } = this;
+    if (!account?.spendCap) return;
+    const record = async (): Promise<void> => {
+      const capped = await this.accounts.charge(account, job.id, this.spent);
+      if (capped) void job.stop(capped);
+    };
+    this.charging = this.charging.then(record).catch(this.noteLedgerFault);
+  }
+
+  /** With `limit`, the account also cools down. */
+  async leave(limit?: Failure): Promise<void> {
+    const { account } = this;
+    if (!account) return;
+    this.account = undefined;
+    if (limit) this.exhausted.push(account.name);
+    await this.charging;
+    await this.accounts.release(account, this.job.id, this.spent, limit).catch(this.noteLedgerFault);
+  }
+
+  private get spent(): Usage {
+    return addUsage(this.job.record.usage, this.usageBefore, -1);
+  }
+
+  private readonly noteLedgerFault = (error: unknown): void =>
+    this.job.note(`The account's spend could not be recorded: ${messageOf(error)}`);
+}

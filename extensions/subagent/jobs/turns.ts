@@ -1,0 +1,83 @@
+import type { Backend, Dialog, Ending, Failure, RunChannel, RunEvent, RunRequest } from "../backends/backend.ts";
+import { STOPPED } from "../backends/failures.ts";
+import { fromParent } from "../backends/parent-tools.ts";
+import { oneLine } from "../common/text.ts";
+import type { AccountSeat } from "./account-seat.ts";
+import type { Job } from "./job.ts";
+import { LOOP_NOTE, LOOP_WARNING, LoopWatch, STUCK } from "./loop-watch.ts";
+import { type RetryPolicy, withRetries } from "./retries.ts";
+
+/** Undefined when there is nobody to ask. The promise gives undefined when the user declines. */
+export type AskUser = (
+  agent: string,
+  dialog: Dialog,
+  signal: AbortSignal,
+) => Promise<string | boolean | undefined> | undefined;
+
+export interface TurnSetup {
+  backend: Backend;
+  /** Whether somebody will answer the child's questions. */
+  canAnswer: boolean;
+  askUser: AskUser;
+  seat?: AccountSeat;
+  retryPolicy: RetryPolicy;
+}
+
+/** Runs the task, then one more turn for the messages that the backend could not take as it ran. */
+export async function runTurns(job: Job, setup: TurnSetup, first: RunRequest): Promise<Failure | undefined> {
+  const watch = new LoopWatch();
+  let request = first;
+  while (!job.signal.aborted) {
+    const ending = await withRetries(job, setup.retryPolicy, request, (next) => runWatched(job, setup, watch, next));
+    if (ending.outcome !== "success") return ending;
+    job.log.addAnswer(ending.text);
+    const { conversation } = job.record;
+    if (!job.mailbox.hasUnread || job.signal.aborted || !conversation) return undefined;
+    request = { ...first, task: fromParent(job.mailbox.takeUnread().join("\n\n")), resume: conversation };
+  }
+  return STOPPED;
+}
+
+/** A child that loops is warned. One that cannot be steered is interrupted for that, and then continued. */
+async function runWatched(job: Job, setup: TurnSetup, watch: LoopWatch, request: RunRequest): Promise<Ending> {
+  const { backend, seat } = setup;
+  const interruption = new AbortController();
+  const warn = (): void => {
+    const isSteered = job.mailbox.trySteering(LOOP_WARNING);
+    const canInterrupt = backend.supports.resume && job.record.conversation !== undefined;
+    if (!isSteered && canInterrupt) interruption.abort();
+    if (isSteered || canInterrupt) job.note(LOOP_NOTE);
+  };
+  const emit = (event: RunEvent): void => {
+    job.receive(event);
+    if (event.type === "usage") seat?.charge();
+    const verdict = watch.observe(event);
+    if (verdict === "warn") warn();
+    if (verdict === "stop") void job.stop(STUCK);
+  };
+  const signal = AbortSignal.any([job.signal, interruption.signal]);
+  const ending = await backend.run(request, channelOf(job, setup, signal, emit));
+  job.mailbox.steerWith(undefined);
+  const wasInterrupted = interruption.signal.aborted && !job.signal.aborted && ending.outcome === "stopped";
+  if (!wasInterrupted) return ending;
+  return runWatched(job, setup, watch, { ...request, task: fromParent(LOOP_WARNING), resume: job.record.conversation });
+}
+
+function channelOf(job: Job, setup: TurnSetup, signal: AbortSignal, emit: RunChannel["emit"]): RunChannel {
+  const { canAnswer, askUser, seat } = setup;
+  const askParent = (question: string): Promise<string> => {
+    const answer = job.ask(question);
+    return seat ? seat.lendWhile(answer) : answer;
+  };
+  return {
+    signal,
+    emit,
+    askParent: canAnswer ? askParent : undefined,
+    acceptSteering: (steer) => job.mailbox.steerWith(steer),
+    askUser: async (dialog) => {
+      const asked = askUser(job.record.spec.label, dialog, signal);
+      if (!asked) job.note(`Denied, with nobody there to ask: ${oneLine(`${dialog.title} ${dialog.message ?? ""}`)}`);
+      return asked;
+    },
+  };
+}

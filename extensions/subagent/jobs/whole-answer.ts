@@ -1,0 +1,28 @@
+import { parseJson } from "../common/schema.ts";
+import { paragraphs } from "../common/text.ts";
+
+const POINTS_BACK =
+  /\b(above|earlier|previous (message|reply|response)|already (gave|given|provided|wrote|reported))\b/i;
+const POINTER_LENGTH = 400;
+const SIGN_OFF_LENGTH = 120;
+/** A shorter message beside a tool call is taken for narration, such as "Let me look." */
+const REPORT_LENGTH = 400;
+
+/**
+ * Some models write their report beside a last tool call, and then close with "My findings are above". The report is
+ * then part of the answer. `earlier` holds the messages that came with tool calls, oldest first.
+ */
+export function wholeAnswer(closing: string, earlier: string[]): string {
+  const report = reportBefore(closing, earlier);
+  return report && !closing.includes(report) ? paragraphs(report, closing) : closing;
+}
+
+function reportBefore(closing: string, earlier: string[]): string | undefined {
+  const last = earlier.at(-1);
+  if (!last || closing.length > POINTER_LENGTH || parseJson(closing) !== undefined) return undefined;
+  if (POINTS_BACK.test(closing)) {
+    const longest = earlier.reduce((best, message) => (message.length > best.length ? message : best));
+    return longest === last || longest.length < REPORT_LENGTH ? last : paragraphs(longest, last);
+  }
+  return closing.length <= SIGN_OFF_LENGTH && last.length >= REPORT_LENGTH ? last : undefined;
+}
