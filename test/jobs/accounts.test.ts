@@ -61,9 +61,62 @@ test("maxJobs holds across windows, and a killed window's place is freed", async
   await first.subagent({ agent: "scout", task: "holds", background: true });
   await until(() => model.children().length === 1);
   const { id } = await second.subagent({ agent: "scout", task: "waits", background: true });
-  world.settings({ ...JSON.parse(world.read(join(world.agentDir, "deputy.json"))), waitSeconds: 3 });
-  expect((await second.job("wait", id)).statuses).toEqual(["running"]);
+  await until(() => second.events.some(({ widgetLines }) => /queued.*waiting for an account/.test(widgetLines)));
+  expect(world.records().find((record) => record.id === id).life.phase).toBe("queued");
   expect(model.children("waits")).toEqual([]);
   first.process.kill("SIGKILL");
   await until(() => model.children("waits").length === 1);
+});
+
+test("jobs that wait for an account start in order, and only then does their clock run", async ({ world, model }) => {
+  accounts(world, { name: "single", maxJobs: 1 });
+  const names = ["one", "two", "three", "four"];
+  const { statuses } = await world.pi().subagent({ tasks: names.map((task) => ({ agent: "scout", task })) });
+  expect(statuses).toEqual(Array(4).fill("success"));
+  expect(model.children().map(({ last }) => last)).toEqual(names);
+  const records = names.map((name) => world.records().find(({ task }) => task === name));
+  const lastRequests = names.map((name) => performance.timeOrigin + model.children(name)[0].at);
+  for (const index of [1, 2, 3]) expect(records[index].startedAt).toBeGreaterThan(lastRequests[index - 1]);
+});
+
+test("a job that waits for an answer lends its place, and goes on only when it has it back", async ({
+  world,
+  model,
+}) => {
+  accounts(world, { name: "single", maxJobs: 1 });
+  const borrower = gate();
+  model.on("asks", call("ask_parent", { question: "Which?" }), "answered").on("borrows", borrower.reply("borrowed"));
+  const { run, start, use, wait } = await connectMcp(world);
+  const asking = await run({ prompt: "asks" });
+  const second = await start({ prompt: "borrows" });
+  await until(() => model.children("borrows").length === 1);
+  await use("subagent_message", { id: asking.id, message: "that one" });
+  borrower.open();
+  expect([(await wait(second.id)).result, (await wait(asking.id)).result]).toEqual(["borrowed", "answered"]);
+  expect(model.children().map(({ users }) => users[0])).toEqual(["asks", "borrows", "asks"]);
+});
+
+test("an account cools until the stated reset, for a minute after a rate limit, and not at all for overload", async ({
+  world,
+  model,
+}) => {
+  const list = ["stated", "rate", "overloaded"].map((name) => ({ name }));
+  world.settings({ retries: 0, backends: { pi: { accounts: list } } });
+  model.on(
+    "go",
+    failWith(429, "You have hit your usage limit. Try again in 3 days."),
+    failWith(429, "Rate limit reached: 30000 tokens per minute"),
+    failWith(529, "Overloaded"),
+  );
+  const { run } = await connectMcp(world);
+  expect(await run({ prompt: "go" })).toMatchObject({ outcome: "error", account: "overloaded" });
+  const ledger = JSON.parse(world.read(join(world.agentDir, "deputy/accounts/pi.json"))).accounts;
+  expect(Math.round((ledger.stated.coolsUntil - Date.now()) / 3_600_000)).toBe(72);
+  expect(ledger.rate.coolsUntil).toBeLessThanOrEqual(Date.now() + 60_000);
+  expect([ledger.rate.coolsUntil > 0, ledger.overloaded.coolsUntil]).toEqual([true, 0]);
+  const when = new Date(ledger.stated.coolsUntil).toISOString();
+  expect(await run({ prompt: "x", account: "stated" })).toMatchObject({
+    retryAt: when,
+    next: expect.stringContaining(when),
+  });
 });

@@ -161,3 +161,21 @@ test("the example extension in the docs works, even when nothing is compiled yet
   await pi.prompt("/audit auth");
   expect(pi.notifications()).toEqual(["the plan"]);
 });
+
+test("resuming after a fan-out could not use an answer runs that step again, and reuses the ones before", async ({
+  world,
+  model,
+}) => {
+  model.on("list them", "I found some files.", '{"files":[{"name":"a"}]}');
+  const { rpc, spawn, finished } = connect(world);
+  const { id } = await spawn([step("prepare"), step("list them", { as: "list" }), fanOut(2)]);
+  expect((await finished(id)).error).toContain("holds no JSON array");
+  const resumed = await rpc("resume", { id, reuseCompleted: true });
+  expect((await finished(resumed.id)).status).toBe("completed");
+  expect(model.children().map(({ last }) => last)).toEqual([
+    "prepare",
+    "list them",
+    "list them",
+    'visit a {"name":"a"}',
+  ]);
+});
