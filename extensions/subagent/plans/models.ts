@@ -3,19 +3,12 @@ import type { Backend } from "../backends/backend.ts";
 import { notInstalled } from "../backends/failures.ts";
 import { modelName, type PiModels } from "../backends/pi/models.ts";
 import { findProgram } from "../backends/programs.ts";
-import { DEFAULT_BACKEND } from "../common/vocabulary.ts";
 import { Refusal } from "../common/errors.ts";
 import { didYouMean } from "../common/search.ts";
 import { agentOverride } from "../common/settings.ts";
 import { oneLine } from "../common/text.ts";
-import { THINKING_LEVELS } from "../common/vocabulary.ts";
-import {
-  type ModelWish,
-  modelWish,
-  splitLevel,
-  thinkingWish,
-  type WishSources,
-} from "./model-wish.ts";
+import { DEFAULT_BACKEND, THINKING_LEVELS } from "../common/vocabulary.ts";
+import { type ModelWish, modelWish, splitLevel, thinkingWish, type WishSources } from "./model-wish.ts";
 import { type PiModelSearch, searchPiModels } from "./pi-models.ts";
 import type { Step } from "./plan.ts";
 

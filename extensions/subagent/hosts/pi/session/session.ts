@@ -10,7 +10,6 @@ import { relayUpdates } from "../bridge/updates.ts";
 import type { JobView } from "../views/job-lines.ts";
 import { finalViewOf } from "../views/view-of.ts";
 import { showWidget } from "../views/widget.ts";
-import { resultsIn } from "./shown-results.ts";
 import { SessionSwitch } from "../workarounds/session-switch.ts";
 import { callerOf, consentOf } from "./caller.ts";
 import { keepJobsInContext } from "./compaction.ts";
@@ -21,6 +20,7 @@ import { HAS_JOBS } from "./entry-types.ts";
 import { Foreground } from "./foreground.ts";
 import { Notices } from "./notices.ts";
 import { processState } from "./process-state.ts";
+import { resultsIn } from "./shown-results.ts";
 
 export const openSessions = processState.sessions as Map<string, Session>;
 
