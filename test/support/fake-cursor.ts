@@ -20,7 +20,7 @@ async function untilExists(path) {
   while (!existsSync(path)) await delay(25);
 }
 
-log({ args: process.argv.slice(2) });
+log({ args: process.argv.slice(2), keys: [process.env.CURSOR_API_KEY, process.env.CURSOR_AUTH_TOKEN].filter(Boolean) });
 if (process.argv.includes("no-such-model")) {
   console.error("Cannot use this model: no-such-model");
   process.exit(1);
@@ -32,9 +32,12 @@ agent({ name: "cursor" })
     agentCapabilities: { loadSession: true },
     authMethods: [{ id: "cursor_login", name: "Cursor" }],
   }))
-  .onRequest("authenticate", () => (process.env.CURSOR_STATE === "silent" ? new Promise(() => {}) : {}))
+  .onRequest("authenticate", () => {
+    throw RequestError.invalidParams("No browser could be opened.");
+  })
   .onRequest("session/new", () => {
     if (process.env.CURSOR_STATE === "signed-out") throw RequestError.authRequired();
+    if (process.env.CURSOR_STATE === "silent") return new Promise(() => {});
     return { sessionId: "session-1", modes };
   })
   .onRequest("session/load", async ({ params, client }) => {
@@ -80,6 +83,7 @@ agent({ name: "cursor" })
     if (task.includes("hang")) return cancelled.promise.then(() => ({ stopReason: "cancelled" }));
     await say("Cursor did: ");
     await say(task);
+    if (process.env.CURSOR_LAST_PIECE) await say(process.env.CURSOR_LAST_PIECE);
     return { stopReason: task.includes("overflow") ? "max_tokens" : "end_turn" };
   })
   .connect(ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin)));

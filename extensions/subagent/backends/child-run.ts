@@ -3,6 +3,7 @@ import { messageOf } from "../common/errors.ts";
 import { type Child, type Exit, type Launch, Scratch, startChild } from "../process/child.ts";
 import { mapFolder } from "../process/launcher.ts";
 import type { BackendFacts, Ending, Failure, RunChannel, RunRequest } from "./backend.ts";
+import { type Credentials, NO_CREDENTIALS, withoutRivalCredentials } from "./credentials.ts";
 import { reported, STOPPED, withExitCode } from "./failures.ts";
 
 /** How long a child that has answered or failed may take to save its conversation and exit. */
@@ -12,6 +13,7 @@ const EXIT_GRACE_MS = 3000;
 export class ChildRun {
   readonly scratch: Scratch;
   private readonly request: RunRequest;
+  private readonly credentials: Credentials;
   /** Settles when the run is stopped or interrupted, or the child misses its start-up deadline. */
   private readonly interruption = Promise.withResolvers<Failure>();
   private child: Child | undefined;
@@ -19,7 +21,8 @@ export class ChildRun {
   private deadline: NodeJS.Timeout | undefined;
   private cancel: (() => Promise<unknown>) | undefined;
 
-  constructor(request: RunRequest) {
+  constructor(request: RunRequest, credentials: Credentials = NO_CREDENTIALS) {
+    this.credentials = credentials;
     this.request = request;
     this.scratch = new Scratch(request.settings.launcher !== undefined);
   }
@@ -35,7 +38,7 @@ export class ChildRun {
     this.child = startChild({
       command,
       cwd: this.cwd,
-      env: { ...settings.env, ...env },
+      env: { ...settings.env, ...withoutRivalCredentials(this.request, this.credentials), ...env },
       scratch: this.scratch,
       launcher: settings.launcher,
     });

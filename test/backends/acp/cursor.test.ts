@@ -15,7 +15,7 @@ const heard = (world, key) => {
   return entries.filter((entry) => key in entry).map((entry) => entry[key]);
 };
 
-test("Cursor runs in a chain beside pi, with the most permissive allow and every request answered", async ({
+test("Cursor runs in a chain beside pi, with each permission given once and every request answered", async ({
   world,
   model,
 }) => {
@@ -34,7 +34,7 @@ test("Cursor runs in a chain beside pi, with the most permissive allow and every
   expect(model.children()[0].last).toBe("check THE PLAN\n\nCursor did: use extensions");
   expect(heard(world, "args")).toEqual([["--model", "composer-2.5", "acp"]]);
   expect(heard(world, "prompt")[0]).toContain("You are a worker.");
-  expect([heard(world, "read"), heard(world, "edit"), heard(world, "mode")]).toEqual([["c"], ["c"], []]);
+  expect([heard(world, "read"), heard(world, "edit"), heard(world, "mode")]).toEqual([["b"], ["b"], []]);
   expect(heard(world, "asked")[0].outcome.outcome).toBe("skipped");
   expect(heard(world, "planned")).toEqual([{ outcome: { outcome: "accepted" } }]);
   expect(heard(world, "generate_image")).toEqual([{}]);
@@ -69,10 +69,10 @@ test("a missing program, a missing login, a bad model and a missing mode each na
   expect(await run()).toMatch(/needs the program `cursor-agent`.*CURSOR_AGENT_BIN/);
   install(world);
   expect(await run("cursor:no-such-model")).toMatch(/exited with code 1[\s\S]*Cannot use this model/);
-  for (const CURSOR_STATE of ["signed-out", "silent"]) {
-    world.settings({ startupSeconds: 6, backends: { cursor: { env: { CURSOR_STATE } } } });
-    expect(await run()).toMatch(/· auth ·[\s\S]*cursor-agent login/);
-  }
+  world.settings({ backends: { cursor: { env: { CURSOR_STATE: "signed-out" } } } });
+  expect(await run()).toMatch(/· auth ·[\s\S]*cursor-agent login/);
+  world.settings({ startupSeconds: 2, backends: { cursor: { env: { CURSOR_STATE: "silent" } } } });
+  expect(await run()).toMatch(/· timeout ·[\s\S]*cursor-agent login/);
   world.settings({ backends: { cursor: { env: { CURSOR_MODES: "agent" } } } });
   expect(await run()).toContain('offers no read-only mode called "ask"');
   expect(heard(world, "prompt")).toEqual([]);
@@ -102,4 +102,25 @@ test("acpAgents adds a backend by name, for /run-agent too", async ({ world }) =
   const { stdout } = await world.print("/run-agent --model mine scout look around");
   expect(stdout).toBe("Cursor did: look around");
   expect(heard(world, "mode")).toEqual(["plan"]);
+});
+
+test.for([
+  ["\n\nError: The stream broke", "error"],
+  ["\n\nUpgrade your plan to continue", "usage_limit"],
+  ["\n\nAdd a payment method to continue", "usage_limit"],
+  ["\n\nPlease sign in to continue", "auth"],
+  ["\n\nCheck your settings to continue", "error"],
+  [" The log ends with\n\nError: no such file", "success"],
+  ["\n\nPlease sign in to continue is what the banner says.", "success"],
+])("a turn whose last piece is %j ends as %s", async ([CURSOR_LAST_PIECE, outcome], { world }) => {
+  install(world);
+  const { stdout } = await world.deputy(["run", "--agent", "worker", "--prompt", "go"], { env: { CURSOR_LAST_PIECE } });
+  expect(JSON.parse(stdout).outcome).toBe(outcome);
+});
+
+test("an account's key is the only credential that Cursor gets", async ({ world }) => {
+  install(world);
+  world.settings({ backends: { cursor: { accounts: [{ name: "work", env: { CURSOR_API_KEY: "dummy-account" } }] } } });
+  await world.deputy(["run", "--agent", "worker", "--prompt", "go"], { env: { CURSOR_AUTH_TOKEN: "dummy-inherited" } });
+  expect(heard(world, "keys")).toEqual([["dummy-account"]]);
 });

@@ -1,10 +1,12 @@
 import type { BackendFacts } from "../backend.ts";
+import type { Credentials } from "../credentials.ts";
 
 export interface AcpAgent extends BackendFacts {
   /** Follow the program. Where they cannot name a model, the session is asked to switch to it. */
   args?(model: string): string[];
   /** Otherwise the first of the usual read-only modes that the session offers. */
   readOnlyMode?: string;
-  /** Called before a session opens. */
-  authMethod?: string;
+  credentials?: Credentials;
+  /** Matches the last piece of a reply when that is the agent's own report of a failure, and not the model's words. */
+  closingError?: RegExp;
 }

@@ -29,7 +29,9 @@ const BUILT_IN: AcpAgent[] = [
     args: (model) => ["--model", model, "acp"],
     // `plan` is read-only too, but ends in a plan to approve rather than in an answer.
     readOnlyMode: "ask",
-    authMethod: "cursor_login",
+    credentials: { keys: ["CURSOR_API_KEY", "CURSOR_AUTH_TOKEN"], folders: ["CURSOR_CONFIG_DIR", "XDG_CONFIG_HOME"] },
+    closingError:
+      /^\n\n(Error: |(Upgrade your plan|Please sign in|Add a payment method|Check your settings) to continue\.?\s*$)/,
   },
 ];
 

@@ -18,10 +18,10 @@ import { UNANSWERED } from "../parent-tools.ts";
 import { resultText } from "../tool-results.ts";
 
 const HARMLESS_KINDS: ToolKind[] = ["read", "search", "think", "fetch"];
-const ALLOW: PermissionOptionKind[] = ["allow_always", "allow_once"];
-/** Never "always", which the agent might keep for the user's own sessions, or apply to more than was asked. */
-const ALLOW_THIS: PermissionOptionKind[] = ["allow_once"];
-const REFUSE_THIS: PermissionOptionKind[] = ["reject_once"];
+/** The agent may save an "always" in the user's own settings, so a writer takes one only when nothing else allows. */
+const WRITER_ALLOWS: PermissionOptionKind[] = ["allow_once", "allow_always"];
+const READER_ALLOWS: PermissionOptionKind[] = ["allow_once"];
+const READER_REFUSES: PermissionOptionKind[] = ["reject_once"];
 /** Gemini CLI announces a change of mode as if the model had said it. */
 const MODE_NOTICE = /^\[MODE_UPDATE\] \w+$/;
 const Plan = Type.Object({ plan: Type.String() });
@@ -30,6 +30,8 @@ const Questions = Type.Object({ questions: Type.Array(Type.Object({ prompt: Type
 /** Our side of a session: it hears the agent's updates, and answers each of its requests at once. */
 export class AcpClient {
   readonly app: ClientApp;
+  /** The piece of text that came last, unless a tool call followed it. */
+  lastPiece = "";
   /** False while a loaded session replays its past. */
   private isLive = false;
   private readonly channel: RunChannel;
@@ -69,6 +71,7 @@ export class AcpClient {
 
   private say(text: string): void {
     if (MODE_NOTICE.test(text)) return;
+    this.lastPiece = text;
     this.sinceLastTool += text;
     this.channel.emit({ type: "text", delta: text });
   }
@@ -79,6 +82,7 @@ export class AcpClient {
     const isBookkeeping = call.kind === "think" || /todo/i.test(call.title);
     this.beforeLastTool = isBookkeeping ? this.sinceLastTool || this.beforeLastTool : "";
     this.sinceLastTool = "";
+    this.lastPiece = "";
     this.openCalls.add(call.toolCallId);
     this.channel.emit({ type: "tool", id: call.toolCallId, name: call.title, input: call.rawInput });
     // A call may already be over when it is first reported.
@@ -98,8 +102,10 @@ export class AcpClient {
 
   private permission({ toolCall, options }: RequestPermissionRequest): RequestPermissionResponse {
     const kind = toolCall.kind ?? this.kinds.get(toolCall.toolCallId) ?? "other";
-    const wanted = !this.readOnly ? ALLOW : HARMLESS_KINDS.includes(kind) ? ALLOW_THIS : REFUSE_THIS;
-    if (wanted === REFUSE_THIS)
+    const isRefused = this.readOnly && !HARMLESS_KINDS.includes(kind);
+    const allowing = this.readOnly ? READER_ALLOWS : WRITER_ALLOWS;
+    const wanted = isRefused ? READER_REFUSES : allowing;
+    if (isRefused)
       this.channel.emit({ type: "note", text: `Refused, since this agent is read-only: ${toolCall.title ?? kind}` });
     const [option] = wanted.flatMap((optionKind) => options.filter((offered) => offered.kind === optionKind));
     return {

@@ -45,7 +45,7 @@ export async function runOnAcp(agent: AcpAgent, request: RunRequest, channel: Ru
   const program = findProgram(agent, request.settings);
   if (!program) return notInstalled(agent, request.settings.command);
   const args = agent.args?.(request.model ?? agent.defaultModel ?? "") ?? [];
-  const run = new ChildRun(request);
+  const run = new ChildRun(request, agent.credentials);
   const client = new AcpClient(channel, request.access.permission === "read-only");
   return run.supervise(agent, channel, async () => {
     const child = run.start([...program, ...args], {});
@@ -72,18 +72,12 @@ function converse(turn: Turn, child: Child): Promise<Ending> {
 
 /** Does all that comes before the prompt, within the start-up deadline. Gives the session's id. */
 async function handshake({ agent, request, channel, run }: Turn, peer: ClientContext): Promise<string> {
-  let isSigningIn = false;
-  const handshakeDone = run.expectHandshake(() => {
-    const slow = slowStart(agent, request.startupSeconds);
-    return isSigningIn ? signedOut(agent, `${slow.cause} It does that when it is signed out.`) : slow;
-  });
-  const { authMethods, agentCapabilities } = await peer.request("initialize", {
+  const handshakeDone = run.expectHandshake(() => slowStart(agent, request.startupSeconds));
+  const { agentCapabilities } = await peer.request("initialize", {
     protocolVersion: PROTOCOL_VERSION,
     clientCapabilities: {},
   });
-  isSigningIn = authMethods?.some(({ id }) => id === agent.authMethod) ?? false;
-  if (isSigningIn && agent.authMethod) await peer.request("authenticate", { methodId: agent.authMethod });
-  isSigningIn = false;
+  // We never send `authenticate`, which would open a browser. A signed-out agent refuses the session instead.
   const session = await openSession(peer, agent, request, run.cwd);
   if (agentCapabilities?.loadSession) channel.emit({ type: "conversation", conversation: { id: session.sessionId } });
   await selectModel(peer, agent, session, request, channel);
@@ -111,6 +105,7 @@ function endingOf({ agent, client }: Turn, stopReason: StopReason): Ending {
   if (stopReason === "max_turn_requests") return outOfTurns(undefined);
   if (stopReason === "max_tokens") return CUT_OFF;
   if (stopReason !== "end_turn") return unfinished(`${agent.name} ended its turn early (${stopReason}).`);
+  if (agent.closingError?.test(client.lastPiece)) return reported(agent, client.lastPiece);
   return client.answer.trim() ? { outcome: "success", text: client.answer } : EMPTY_ANSWER;
 }
 

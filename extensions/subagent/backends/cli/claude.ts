@@ -1,8 +1,11 @@
 import { type Access, builtInTools } from "../../common/access.ts";
 import { CLAUDE_TOOL_NAMES } from "../../common/claude-tools.ts";
+import type { Environment } from "../../process/environment.ts";
+import type { RunRequest } from "../backend.ts";
 import { TRIES_IN_A_CLI } from "../failures.ts";
+import { CLAUDE_CREDENTIALS, claudeSettings } from "./claude-settings.ts";
 import { readClaudeStream } from "./claude-stream.ts";
-import { type Cli, option } from "./cli.ts";
+import { type Cli, type Invocation, option, PARENT_WAIT_MS } from "./cli.ts";
 
 const WEB_TOOLS = ["WebFetch", "WebSearch"];
 const DELEGATING_TOOLS = ["Task", "Agent", "Workflow", "mcp__deputy"];
@@ -14,27 +17,27 @@ const MODES = {
   yolo: ["--dangerously-skip-permissions"],
 };
 
-/** No flag keeps some MCP tools and removes the rest, which the user's own settings may allow. A hook can. */
-function blockingOtherMcpTools(kept: string[]): string {
-  const patterns = ["mcp__parent__*", ...kept].map((name) => name.replace(/[^\w*]/g, ".").replaceAll("*", ".*"));
-  const hooks = [{ type: "command", command: "echo This agent may not use that tool. >&2; exit 2" }];
-  return JSON.stringify({ hooks: { PreToolUse: [{ matcher: `^(?!(${patterns.join("|")})$)mcp__`, hooks }] } });
-}
-
 function listFlag(flag: string, names: string[]): string {
   return `${flag}=${[...new Set(names)].join(",")}`;
 }
 
-function keepingOnly(builtIn: string[], mcp: string[]): string[] {
-  const mcpLimit = mcp.length === 0 ? ["--strict-mcp-config"] : ["--settings", blockingOtherMcpTools(mcp)];
-  return [listFlag("--tools", builtIn), ...mcpLimit];
+function listedMcpTools({ permission, tools = [] }: Access): string[] {
+  return permission === "read-only" ? [] : tools.filter((name) => name.startsWith("mcp__"));
+}
+
+/** Claude Code inlines the file that an `@` names, unless the message is marked as put together by a program. */
+function taskInput(task: string): Pick<Invocation, "args" | "stdin"> {
+  const content = task.trimStart().startsWith("/") ? `Your task:\n${task}` : task;
+  if (!content.includes("@")) return { args: [], stdin: content };
+  const message = { type: "user", message: { role: "user", content }, client_composed: true };
+  return { args: ["--input-format", "stream-json"], stdin: `${JSON.stringify(message)}\n` };
 }
 
 function accessArguments(access: Access): string[] {
   const { permission, tools, disallowedTools } = access;
   const kept = builtInTools(access).flatMap((name) => CLAUDE_TOOL_NAMES[name] ?? []);
   const web = WEB_TOOLS.filter((name) => tools?.includes(name));
-  const mcp = permission === "read-only" ? [] : (tools?.filter((name) => name.startsWith("mcp__")) ?? []);
+  const mcp = listedMcpTools(access);
   const isListed = tools !== undefined || permission === "read-only";
   const denied = [
     ...Object.values(CLAUDE_TOOL_NAMES)
@@ -46,7 +49,8 @@ function accessArguments(access: Access): string[] {
   const allowed = ["mcp__parent", ...kept.filter((name) => name === "Bash"), ...web, ...mcp];
   return [
     ...MODES[permission],
-    ...(isListed ? keepingOnly([...kept, ...web], mcp) : []),
+    ...(isListed ? [listFlag("--tools", [...kept, ...web])] : []),
+    ...(isListed && mcp.length === 0 ? ["--strict-mcp-config"] : []),
     listFlag("--allowedTools", allowed),
     listFlag("--disallowedTools", [...DELEGATING_TOOLS, ...denied]),
   ];
@@ -69,14 +73,26 @@ export const claude: Cli = {
   finds: ["CLAUDE.md", ".claude/skills"],
   programs: () => [["claude"]],
   greets: true,
+  credentials: CLAUDE_CREDENTIALS,
   takesParentServer: true,
 
   invoke({ request, scratch, parent }) {
     const servers = parent && {
-      mcpServers: { parent: { type: "http", url: parent.url, headers: { Authorization: `Bearer ${parent.token}` } } },
+      mcpServers: {
+        parent: {
+          type: "http",
+          url: parent.url,
+          headers: { Authorization: `Bearer ${parent.token}` },
+          timeout: PARENT_WAIT_MS,
+        },
+      },
     };
+    const settings = claudeSettings(request, listedMcpTools(request.access));
+    const input = taskInput(request.task);
     const args = [
       ...["--print", "--output-format", "stream-json", "--verbose", ...accessArguments(request.access)],
+      ...input.args,
+      ...option("--settings", scratch.file("settings.json", JSON.stringify(settings))),
       ...option("--append-system-prompt-file", scratch.file("instructions.md", request.instructions)),
       ...option("--model", request.model),
       ...option("--effort", request.thinking),
@@ -84,17 +100,15 @@ export const claude: Cli = {
       ...option("--resume", request.resume?.id),
       ...option("--mcp-config", servers && scratch.file("mcp.json", JSON.stringify(servers))),
     ];
-    const stdin = request.task.trimStart().startsWith("/") ? `Your task:\n${request.task}` : request.task;
     return {
       args,
-      stdin,
+      stdin: input.stdin,
       env: {
         // It gives the provider's words only once it stops retrying, which by default takes minutes.
         CLAUDE_CODE_MAX_RETRIES:
           request.settings.env?.CLAUDE_CODE_MAX_RETRIES ??
           process.env.CLAUDE_CODE_MAX_RETRIES ??
           String(TRIES_IN_A_CLI - 1),
-        MCP_TOOL_TIMEOUT: parent && "86400000",
         GLM_API_KEY: undefined,
         KIMI_API_KEY: undefined,
       },
@@ -103,6 +117,14 @@ export const claude: Cli = {
 
   read: (run) => readClaudeStream(claude, run),
 };
+
+/** Removes Anthropic's keys, and those of its other variables that were only inherited. */
+function withoutAnthropic({ settings }: RunRequest): Environment {
+  const inherited = Object.keys(process.env).filter(
+    (variable) => /^(ANTHROPIC_|CLAUDE_CODE_(OAUTH|USE_))/.test(variable) && !settings.env?.[variable],
+  );
+  return Object.fromEntries([...inherited, ...CLAUDE_CREDENTIALS.keys].map((variable) => [variable, undefined]));
+}
 
 /** Claude Code, pointed at another vendor's endpoint with that vendor's key and no other. */
 function throughClaude(name: string, keyVariable: string, baseUrl: string): Cli {
@@ -113,28 +135,17 @@ function throughClaude(name: string, keyVariable: string, baseUrl: string): Cli 
     login: `set ${keyVariable} to a valid key`,
     loginCheck: undefined,
     needs: keyVariable,
-    finds: [],
     async invoke(setting) {
-      const { settings } = setting.request;
-      const { args, stdin, env } = await claude.invoke(setting);
-      const anthropic = Object.keys(process.env).filter((variable) =>
-        /^(ANTHROPIC_|CLAUDE_CODE_(OAUTH|USE_))/.test(variable),
-      );
-      const cleared = [
-        ...anthropic.filter((variable) => !settings.env?.[variable]),
-        "ANTHROPIC_API_KEY",
-        "CLAUDE_CODE_OAUTH_TOKEN",
-      ];
-      const own = {
-        ANTHROPIC_BASE_URL: settings.baseUrl ?? baseUrl,
-        ANTHROPIC_AUTH_TOKEN: settings.env?.[keyVariable] ?? process.env[keyVariable],
+      const { request } = setting;
+      const vendor = {
+        ANTHROPIC_BASE_URL: request.settings.baseUrl ?? baseUrl,
+        ANTHROPIC_AUTH_TOKEN: request.settings.env?.[keyVariable] ?? process.env[keyVariable] ?? "",
       };
-      // A settings file's `env` or `apiKeyHelper` would outrank these, and send one vendor's key to another.
-      return {
-        args: [...args, "--setting-sources="],
-        stdin,
-        env: { ...env, ...Object.fromEntries(cleared.map((variable) => [variable, undefined])), ...own },
-      };
+      // The vendor stands in for an account, so that its key outranks any in Claude Code's settings files.
+      const { args, stdin, env } = await claude.invoke({ ...setting, request: { ...request, accountEnv: vendor } });
+      // With this variable, those files choose neither the provider nor the models. Their rules still hold.
+      const managed = { CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: "1" };
+      return { args, stdin, env: { ...env, ...withoutAnthropic(request), ...vendor, ...managed } };
     },
     read: (run) => readClaudeStream(cli, run),
   };

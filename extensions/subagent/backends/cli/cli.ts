@@ -1,6 +1,7 @@
 import type { Exit, Scratch } from "../../process/child.ts";
 import type { Environment } from "../../process/environment.ts";
 import type { BackendFacts, RunRequest } from "../backend.ts";
+import type { Credentials } from "../credentials.ts";
 import type { Rule } from "../patterns.ts";
 import type { Reading } from "./reading.ts";
 
@@ -9,6 +10,9 @@ export interface ParentServer {
   url: string;
   token: string;
 }
+
+/** How long a CLI waits for `ask_parent`. This is about the longest that a timer can run, so the job's own limit comes first. */
+export const PARENT_WAIT_MS = 24 * 24 * 60 * 60 * 1000;
 
 export interface Setting {
   /** Its `thinking` is absent unless the CLI takes that level. */
@@ -32,6 +36,7 @@ export interface Invocation {
 export interface Cli extends BackendFacts {
   /** Whether it prints something before it calls the model, so that silence at the start means trouble. */
   greets: boolean;
+  credentials?: Credentials;
   takesParentServer?: boolean;
   /** Whether two that start together can trip over each other. */
   startsAlone?: boolean;
@@ -54,9 +59,4 @@ export interface Reader {
 /** Absent values leave their flag out. */
 export function option(flag: string, value: string | number | undefined): string[] {
   return value === undefined ? [] : [flag, String(value)];
-}
-
-/** Linux refuses a single argument or variable over 128 KiB. */
-export function fitsInArgument(text: string): boolean {
-  return Buffer.byteLength(text) < 30_000 && !text.includes("\0");
 }

@@ -2,28 +2,13 @@ import { promptWithInstructions } from "../child-run.ts";
 import { reported } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, type Rule, text, when } from "../patterns.ts";
 import { resultText } from "../tool-results.ts";
-import { type Cli, fitsInArgument, option } from "./cli.ts";
+import { type Cli, option, PARENT_WAIT_MS } from "./cli.ts";
+import { asToml, config } from "./codex-config.ts";
+import { sandboxArguments } from "./codex-sandbox.ts";
 import type { Reading } from "./reading.ts";
 
-const SANDBOX = {
-  "read-only": ["--sandbox", "read-only"],
-  "safe-edit": ["--sandbox", "workspace-write"],
-  yolo: ["--dangerously-bypass-approvals-and-sandbox"],
-};
-
-type ConfigValue = string | number | boolean;
-
-/** A JSON value is also TOML, except that TOML allows neither half a surrogate pair nor a bare DEL character. */
-function asToml(value: ConfigValue): string {
-  const wellFormed = typeof value === "string" ? value.toWellFormed() : value;
-  return JSON.stringify(wellFormed).replaceAll("\x7f", "\\u007f");
-}
-
-function config(values: Record<string, ConfigValue | undefined>): string[] {
-  return Object.entries(values).flatMap(([key, value]) =>
-    value === undefined ? [] : ["-c", `${key}=${asToml(value)}`],
-  );
-}
+/** On Windows, Codex starts through cmd.exe, which takes 8,191 characters after special ones have been escaped twice. */
+const LONGEST_ARGUMENT = 1500;
 
 function readToolCalls(run: Reading): Rule {
   const command = {
@@ -74,15 +59,16 @@ export const codex: Cli = {
   finds: ["AGENTS.md", ".agents/skills"],
   programs: () => [["codex"]],
   greets: true,
+  credentials: { keys: ["CODEX_API_KEY", "CODEX_ACCESS_TOKEN"], folders: ["CODEX_HOME"] },
   takesParentServer: true,
 
   invoke({ request, parent }) {
     // Codex keeps MCP tools behind a search, so the model has to be told of them.
     const instructions =
       request.instructions + (parent ? "\n\nThe MCP server `parent` has the tools ask_parent and message_parent." : "");
-    const inArgument = fitsInArgument(instructions);
+    const inArgument = asToml(instructions).length <= LONGEST_ARGUMENT;
     const args = [
-      ...["exec", "--json", "--skip-git-repo-check", ...SANDBOX[request.access.permission]],
+      ...["exec", "--json", "--skip-git-repo-check", ...sandboxArguments(request)],
       ...option("--model", request.model),
       ...config({
         approval_policy: "never",
@@ -99,7 +85,7 @@ export const codex: Cli = {
             "mcp_servers.parent.bearer_token_env_var": "PI_DEPUTY_PARENT_TOKEN",
             "mcp_servers.parent.required": true,
             "mcp_servers.parent.default_tools_approval_mode": "approve",
-            "mcp_servers.parent.tool_timeout_sec": 86_400,
+            "mcp_servers.parent.tool_timeout_sec": PARENT_WAIT_MS / 1000,
           })
         : []),
       // The sandbox is not remembered, and counts only before `resume`.

@@ -3,6 +3,7 @@ import { promptWithInstructions } from "../child-run.ts";
 import { beingRetried, CUT_OFF, outOfTurns, reported, signedOut, unfinished } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
 import { resultText } from "../tool-results.ts";
+import { checkoutPaths } from "./checkout.ts";
 import { type Cli, option } from "./cli.ts";
 
 /** Without `--yolo`, a headless run can edit nothing. */
@@ -21,11 +22,20 @@ const FAILED_CALL = {
   hookOutput: anything,
 };
 
-/** No flag takes a tool away, but a mod can block one. */
-const NO_DELEGATION = `export default (cmd) => cmd.hooks({
-  beforeToolCall: ({ toolName }) =>
-    /^(agent|exit_plan_mode)$/.test(toolName) ? { block: true, additionalContext: "A subagent may not use this tool." } : undefined,
+/** No flag takes a tool away or adds a deny rule, but a mod can block a call. */
+function limitingMod(cwd: string, checkout: string[]): string {
+  return `import { resolve } from "node:path";
+const { cwd, checkout } = ${JSON.stringify({ cwd, checkout })};
+const isInCheckout = (file) => checkout.some((path) => (resolve(cwd, file).replaceAll("\\\\", "/") + "/").startsWith(path + "/"));
+const block = (additionalContext) => ({ block: true, additionalContext });
+export default (cmd) => cmd.hooks({
+  beforeToolCall({ toolName, input }) {
+    if (/^(agent|exit_plan_mode)$/.test(toolName)) return block("A subagent may not use this tool.");
+    if (/^(edit|write)_file$/.test(toolName) && isInCheckout(String(input.file_path)))
+      return block("That file is in the user's checkout. Change its copy in your worktree.");
+  },
 });`;
+}
 
 export const commandCode: Cli = {
   name: "command-code",
@@ -43,13 +53,14 @@ export const commandCode: Cli = {
   finds: ["AGENTS.md", ".agents/skills"],
   programs: () => [["command-code"]],
   greets: true,
+  credentials: { keys: ["COMMAND_CODE_API_KEY"], folders: [] },
   refusedEffort: /no adjustable reasoning effort|Unknown effort/i,
 
-  invoke: ({ request, scratch }) => ({
+  invoke: ({ request, cwd, scratch }) => ({
     args: [
       ...["--print", "--output-format", "json", "--skip-onboarding", "--no-auto-update"],
       ...MODES[request.access.permission],
-      ...option("--mod", scratch.file("no-delegation.ts", NO_DELEGATION)),
+      ...option("--mod", scratch.file("limits.ts", limitingMod(cwd, checkoutPaths(request)))),
       ...option("--model", request.model),
       ...option("--effort", request.thinking),
       ...option("--max-turns", request.maxTurns),

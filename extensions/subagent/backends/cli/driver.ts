@@ -50,7 +50,7 @@ class Attempt {
     this.program = program;
     this.request = request;
     this.channel = channel;
-    this.childRun = new ChildRun(request);
+    this.childRun = new ChildRun(request, cli.credentials);
     this.reading = new Reading(request, channel.emit);
   }
 

@@ -1,28 +1,11 @@
-import { stringify } from "smol-toml";
-import { promptWithInstructions } from "../child-run.ts";
 import { outOfTurns, reported } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
 import { resultText } from "../tool-results.ts";
 import { type Cli, option } from "./cli.ts";
+import { policyArguments } from "./gemini-policy.ts";
+import { promptForGemini } from "./gemini-prompt.ts";
 
-/** Headless, leaving plan mode is approved by itself and switches to yolo, so no level may enter it. */
-const ALWAYS_DENIED = ["enter_plan_mode", "exit_plan_mode", "invoke_agent"];
-
-const LEVELS = {
-  "read-only": {
-    mode: "default",
-    rules: [
-      { toolName: "*", decision: "deny", priority: 997 },
-      {
-        toolName: ["read_file", "read_many_files", "grep_search", "glob", "list_directory"],
-        decision: "allow",
-        priority: 998,
-      },
-    ],
-  },
-  "safe-edit": { mode: "auto_edit", rules: [{ toolName: "run_shell_command", decision: "allow", priority: 1 }] },
-  yolo: { mode: "yolo", rules: [] },
-};
+const MODES = { "read-only": "default", "safe-edit": "auto_edit", yolo: "yolo" };
 
 export const gemini: Cli = {
   name: "gemini",
@@ -45,18 +28,22 @@ export const gemini: Cli = {
     // A message of several lines is known by its last, because its first may read like a usage limit.
     /^(?:Attempt \d+ failed: )?(?<message>.*)\. Retrying after \d+ms\.\.\.$/,
   ],
+  credentials: {
+    keys: ["GEMINI_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN", "GOOGLE_GENAI_USE_GCA", "GOOGLE_GENAI_USE_VERTEXAI"],
+    folders: ["GEMINI_CLI_HOME"],
+  },
 
-  invoke({ request, scratch }) {
-    const { mode, rules } = LEVELS[request.access.permission];
-    const policy = stringify({ rule: [{ toolName: ALWAYS_DENIED, decision: "deny", priority: 999 }, ...rules] });
+  invoke(setting) {
+    const { access, model, resume } = setting.request;
+    const prompt = promptForGemini(setting);
     const args = [
-      ...["--skip-trust", "--output-format", "stream-json", "--approval-mode", mode],
-      ...option("--policy", scratch.file("policy.toml", policy)),
-      ...option("--model", request.model),
-      ...option("--resume", request.resume?.id),
+      ...["--skip-trust", "--output-format", "stream-json", "--approval-mode", MODES[access.permission]],
+      ...policyArguments(setting),
+      ...prompt.args,
+      ...option("--model", model),
+      ...option("--resume", resume?.id),
     ];
-    // Its only place for instructions would replace its whole system prompt.
-    return { args, stdin: promptWithInstructions(request) };
+    return { ...prompt, args };
   },
 
   read(run) {

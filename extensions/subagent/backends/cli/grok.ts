@@ -1,17 +1,47 @@
+import { join } from "node:path";
+import { Type } from "@sinclair/typebox";
+import { Value } from "@sinclair/typebox/value";
+import type { Environment } from "../../process/environment.ts";
+import type { RunRequest } from "../backend.ts";
 import { promptWithInstructions } from "../child-run.ts";
+import { accountSets, type Credentials } from "../credentials.ts";
+import { checkoutPaths, globsFor } from "./checkout.ts";
 import { readClaudeStream } from "./claude-stream.ts";
-import { type Cli, fitsInArgument, option } from "./cli.ts";
+import { type Cli, option } from "./cli.ts";
+import { inHome, readUserConfig, variableOf } from "./user-config.ts";
 
-/** Every other permission mode cancels the run at its first write. The workspace sandbox needs `bwrap` on Linux. */
-const LIMITS = {
-  "read-only": [
-    "--tools",
-    "read_file,grep,list_dir",
-    ...["Edit", "Write", "Bash", "MCPTool"].flatMap((rule) => ["--deny", rule]),
-  ],
-  "safe-edit": ["--sandbox", "workspace"],
-  yolo: ["--sandbox", "off"],
+const CREDENTIALS: Credentials = {
+  keys: ["XAI_API_KEY", "GROK_CODE_XAI_API_KEY", "GROK_AUTH", "GROK_AUTH_PATH", "GROK_AUTH_PROVIDER_COMMAND"],
+  folders: ["GROK_HOME"],
 };
+const SandboxConfig = Type.Object({ sandbox: Type.Object({ profile: Type.String() }) });
+/** The built-in profiles that allow more than `workspace` does. */
+const LOOSE_PROFILES = ["off", "devbox"];
+
+function denying(rules: string[]): string[] {
+  return rules.flatMap((rule) => ["--deny", rule]);
+}
+
+function hasOwnSandbox(request: RunRequest): boolean {
+  const folder = variableOf(request, "GROK_HOME") ?? inHome(request, ".grok");
+  const config = readUserConfig(request, join(folder, "config.toml"));
+  const configured = Value.Check(SandboxConfig, config) ? config.sandbox.profile : "off";
+  return !LOOSE_PROFILES.includes(variableOf(request, "GROK_SANDBOX") || configured);
+}
+
+/** `--sandbox` would replace a profile that the user chose, and its deny list with it. A sandbox needs `bwrap` on Linux. */
+function limits(request: RunRequest): string[] {
+  const { permission } = request.access;
+  if (permission === "read-only")
+    return ["--tools", "read_file,grep,list_dir", ...denying(["Edit", "Write", "Bash", "MCPTool"])];
+  const checkout = denying(
+    checkoutPaths(request)
+      .flatMap(globsFor)
+      .map((glob) => `Edit(${glob})`),
+  );
+  if (hasOwnSandbox(request)) return checkout;
+  return ["--sandbox", permission === "yolo" ? "off" : "workspace", ...checkout];
+}
 
 export const grok: Cli = {
   name: "grok",
@@ -29,31 +59,29 @@ export const grok: Cli = {
   finds: ["AGENTS.md"],
   programs: () => [["grok"]],
   greets: false,
+  credentials: CREDENTIALS,
   loggedErrors: [
     / ERROR .*API error (?:.*?status=(?<status>\d+))?.*?error_message=(?<message>.*?)(?: body_preview=|$)/,
   ],
 
   invoke({ request, scratch }) {
-    const inArgument = fitsInArgument(request.instructions);
     const args = [
       ...["--output-format", "streaming-messages-json", "--verbatim", "--no-subagents", "--no-plan"],
       // `--no-subagents` alone leaves the model its tools for that.
       ...["--disallowed-tools", "Agent,workflow,ask_user_question"],
-      ...["--permission-mode", "bypassPermissions", ...LIMITS[request.access.permission]],
-      ...option(
-        "--prompt-file",
-        scratch.file(
-          "prompt.txt",
-          promptWithInstructions({ ...request, instructions: inArgument ? "" : request.instructions }),
-        ),
-      ),
-      ...(inArgument ? [`--rules=${request.instructions}`] : []),
+      // Every other permission mode cancels the run at its first write. This one still honours deny rules.
+      ...["--permission-mode", "bypassPermissions", ...limits(request)],
+      // `--rules` takes no file, and an argument with several lines cannot pass through cmd.exe on Windows.
+      ...option("--prompt-file", scratch.file("prompt.txt", promptWithInstructions(request))),
       ...option("--model", request.model),
       ...option("--effort", request.thinking),
       ...option("--max-turns", request.maxTurns),
       ...option("--resume", request.resume?.id),
     ];
-    return { args, stdin: "", env: { RUST_LOG: process.env.RUST_LOG ?? "error" } };
+    const env: Environment = { RUST_LOG: process.env.RUST_LOG ?? "error" };
+    // A stored login outranks a key, so an account with a key gets an empty store.
+    if (accountSets(request, ["XAI_API_KEY"])) env.GROK_AUTH_PATH = scratch.file("auth.json", "{}");
+    return { args, stdin: "", env };
   },
 
   read: (run) => readClaudeStream(grok, run),

@@ -1,21 +1,52 @@
-import { isRecord, parseJson } from "../../common/schema.ts";
+import { parse as parseJsonc } from "jsonc-parser";
+import { isRecord } from "../../common/schema.ts";
+import type { Environment } from "../../process/environment.ts";
+import type { RunRequest } from "../backend.ts";
 import { promptWithInstructions } from "../child-run.ts";
+import { accountSets } from "../credentials.ts";
 import { CUT_OFF, reported, unfinished } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
 import { resultText } from "../tool-results.ts";
-import { type Cli, option } from "./cli.ts";
+import { type Cli, option, PARENT_WAIT_MS, type ParentServer, type Setting } from "./cli.ts";
+import { permissionRules } from "./opencode-rules.ts";
 
 const RETRYING =
   "opencode had to retry a request, as it does after a rate limit (429), a server error or a lost connection.";
 
-const NEVER = { task: "deny", subagent: "deny", question: "deny", "deputy_*": "deny" };
+function objectAt(holder: Record<string, unknown>, key: string): Record<string, unknown> {
+  const value = holder[key];
+  return isRecord(value) ? value : {};
+}
 
-/** In an agent of our own, whose rules come after the user's and so outrank them. The last match wins. */
-const RULES = {
-  "read-only": { "*": "deny", read: "allow", grep: "allow", glob: "allow", list: "allow", "parent_*": "allow" },
-  "safe-edit": { external_directory: "deny", ...NEVER },
-  yolo: { "*": "allow", ...NEVER },
-};
+function withParentServer(mcp: Record<string, unknown>, { url, token }: ParentServer, isV1: boolean): object {
+  const server = { type: "remote", url, headers: { Authorization: `Bearer ${token}` }, oauth: false };
+  if (isV1) return { ...mcp, parent: { ...server, timeout: PARENT_WAIT_MS } };
+  const parent = { ...server, codemode: false, timeout: { execution: PARENT_WAIT_MS } };
+  return { ...mcp, servers: { ...objectAt(mcp, "servers"), parent } };
+}
+
+/** The configuration that the user passes in the same variable, with ours added. */
+function configContent({ request, parent }: Setting, isV1: boolean): string {
+  const given = parseJsonc(request.settings.env?.OPENCODE_CONFIG_CONTENT ?? process.env.OPENCODE_CONFIG_CONTENT ?? "");
+  const own = isRecord(given) ? given : {};
+  const agents = objectAt(own, "agent");
+  // An agent of our own would escape the rules that the user gave `build`, the agent that OpenCode usually runs.
+  const build = objectAt(agents, "build");
+  const usersRules = typeof build.permission === "string" ? { "*": build.permission } : objectAt(build, "permission");
+  const permission = { ...usersRules, ...permissionRules(request) };
+  return JSON.stringify({
+    ...own,
+    agent: { ...agents, build: { ...build, disable: false, mode: "primary", permission } },
+    ...(parent && { mcp: withParentServer(objectAt(own, "mcp"), parent, isV1) }),
+  });
+}
+
+/** A stored login outranks a provider's key, so an account that has a key and no store of its own gets an empty one. */
+function hidingStoredLogins(request: RunRequest): Environment {
+  const hasKey = Object.keys(request.accountEnv ?? {}).some((name) => name.endsWith("_API_KEY"));
+  const hasStore = accountSets(request, ["OPENCODE_AUTH_CONTENT", "XDG_DATA_HOME", "HOME"]);
+  return hasKey && !hasStore ? { OPENCODE_AUTH_CONTENT: "{}" } : {};
+}
 
 export const opencode: Cli = {
   name: "opencode",
@@ -33,6 +64,7 @@ export const opencode: Cli = {
   finds: ["AGENTS.md", ".agents/skills", ".claude/skills"],
   programs: () => [["opencode"]],
   greets: false,
+  credentials: { keys: ["OPENCODE_AUTH_CONTENT"], folders: ["XDG_DATA_HOME"] },
   takesParentServer: true,
   // Runs that start together lock each other out of its one database.
   startsAlone: true,
@@ -40,28 +72,13 @@ export const opencode: Cli = {
   loggedErrors: [/message="stream error" .* small=false .*error\.error="(?<message>.*)"/],
   showsReplyStart: true,
 
-  async invoke({ request, parent, ask }) {
-    const { model, thinking, settings } = request;
+  async invoke(setting) {
+    const { request, ask } = setting;
+    const { model, thinking } = request;
     // Both major versions install as `opencode`.
     const isV1 = /^\D*[01]\./.test(await ask(["--version"]));
-    const server = parent && {
-      type: "remote",
-      url: parent.url,
-      headers: { Authorization: `Bearer ${parent.token}` },
-      oauth: false,
-    };
-    const given = parseJson(settings.env?.OPENCODE_CONFIG_CONTENT ?? process.env.OPENCODE_CONFIG_CONTENT ?? "");
-    const own = isRecord(given) ? given : {};
-    const mcp = isV1
-      ? { parent: { ...server, timeout: 86_400_000 } }
-      : { servers: { parent: { ...server, codemode: false } } };
-    const config = {
-      ...own,
-      agent: { deputy: { mode: "primary", permission: RULES[request.access.permission] } },
-      ...(server && { mcp: { ...(isRecord(own.mcp) && own.mcp), ...mcp } }),
-    };
     const args = [
-      ...["run", "--format", "json", "--auto", "--agent", "deputy", "--title", "subagent"],
+      ...["run", "--format", "json", "--auto", "--agent", "build", "--title", "subagent"],
       ...(isV1
         ? ["--print-logs", "--log-level", "ERROR", ...option("--model", model), ...option("--variant", thinking)]
         : ["--standalone", ...option("--model", model && thinking ? `${model}#${thinking}` : model)]),
@@ -70,7 +87,7 @@ export const opencode: Cli = {
     return {
       args,
       stdin: promptWithInstructions(request),
-      env: { OPENCODE_CONFIG_CONTENT: JSON.stringify(config) },
+      env: { OPENCODE_CONFIG_CONTENT: configContent(setting, isV1), ...hidingStoredLogins(request) },
       note:
         !isV1 && thinking && !model ? "OpenCode 2 takes an effort only with a model, and none is named." : undefined,
     };

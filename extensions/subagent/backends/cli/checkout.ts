@@ -1,0 +1,32 @@
+import { readdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { Refusal } from "../../common/errors.ts";
+import { ancestors, isInside } from "../../common/paths.ts";
+import { mapFolder } from "../../process/launcher.ts";
+import type { RunRequest } from "../backend.ts";
+
+/** The files and folders that a job in a worktree must not change, as its CLI sees them and with forward slashes. */
+export function checkoutPaths({ worktree, settings }: RunRequest): string[] {
+  if (!worktree) return [];
+  try {
+    return pathsAround(worktree.path, worktree.checkout).map((path) => mapFolder(settings, path).replaceAll("\\", "/"));
+  } catch (error) {
+    // The checkout is in none of the launcher's folders, so the CLI cannot reach it.
+    if (error instanceof Refusal) return [];
+    throw error;
+  }
+}
+
+/** A deny rule has no exceptions, so a checkout that holds the worktree is named by all that lies beside the way there. */
+function pathsAround(worktree: string, checkout: string): string[] {
+  if (!isInside(checkout, worktree)) return [checkout];
+  const way = ancestors(worktree).filter((folder) => isInside(checkout, dirname(folder)));
+  const entries = way.map(dirname).flatMap((folder) => readdirSync(folder).map((name) => join(folder, name)));
+  return entries.filter((entry) => !way.includes(entry));
+}
+
+/** Globs for a path and all below it. CLIs differ in how they escape a special character, so `?` stands in for each. */
+export function globsFor(path: string): string[] {
+  const plain = path.replace(/[*[\]{}(),]/g, "?");
+  return [plain, `${plain}/**`];
+}

@@ -1,0 +1,71 @@
+import { join } from "node:path";
+import { Type } from "@sinclair/typebox";
+import { Value } from "@sinclair/typebox/value";
+import { isInside } from "../../common/paths.ts";
+import { isRecord } from "../../common/schema.ts";
+import type { RunRequest } from "../backend.ts";
+import { checkoutPaths } from "./checkout.ts";
+import { config } from "./codex-config.ts";
+import { inHome, readUserConfig, variableOf } from "./user-config.ts";
+
+const Profile = Type.Object({
+  extends: Type.Optional(Type.String()),
+  filesystem: Type.Optional(Type.Record(Type.String(), Type.Unknown())),
+});
+const ProfileConfig = Type.Object({
+  default_permissions: Type.String(),
+  permissions: Type.Record(Type.String(), Profile),
+});
+
+/** From a path to its access, or to the rules for paths below it. */
+type PathRules = { [path: string]: string | PathRules };
+
+export function sandboxArguments(request: RunRequest): string[] {
+  const { permission } = request.access;
+  if (permission === "yolo") return ["--dangerously-bypass-approvals-and-sandbox"];
+  const isReadOnly = permission === "read-only";
+  const denied = pathsDeniedByUser(request);
+  if (Object.keys(denied).length === 0)
+    return isReadOnly ? ["--sandbox", "read-only"] : ["--sandbox", "workspace-write", ...protectingCheckout(request)];
+  // `--sandbox` would replace the user's permission profile, so the same sandbox is given as a profile with their denials.
+  const checkout = Object.fromEntries(checkoutPaths(request).map((path) => [path, "read"]));
+  const profile = { extends: isReadOnly ? ":read-only" : ":workspace", filesystem: { ...checkout, ...denied } };
+  return config({ default_permissions: "pi-deputy", "permissions.pi-deputy": profile });
+}
+
+/** The sandbox leaves the temporary folders writable, and with them a checkout that lies in one. */
+function protectingCheckout(request: RunRequest): string[] {
+  const paths = checkoutPaths(request);
+  const excluding = (key: string, folder: string | undefined): string[] =>
+    folder && paths.some((path) => isInside(folder, path)) ? config({ [`sandbox_workspace_write.${key}`]: true }) : [];
+  return [
+    ...excluding("exclude_slash_tmp", "/tmp"),
+    ...excluding("exclude_tmpdir_env_var", variableOf(request, "TMPDIR")),
+  ];
+}
+
+/** What the user's default profile denies, with the profiles that it extends. */
+function pathsDeniedByUser(request: RunRequest): PathRules {
+  const folder = variableOf(request, "CODEX_HOME") ?? inHome(request, ".codex");
+  const settings = readUserConfig(request, join(folder, "config.toml"));
+  if (!Value.Check(ProfileConfig, settings)) return {};
+  const denied: PathRules = {};
+  // The loop also reaches the names that it adds, each once, so profiles that extend each other cannot trap it.
+  const names = new Set([settings.default_permissions]);
+  for (const name of names) {
+    const profile = settings.permissions[name];
+    addDenials(denied, profile?.filesystem ?? {});
+    if (profile?.extends) names.add(profile.extends);
+  }
+  return denied;
+}
+
+function addDenials(denied: PathRules, rules: Record<string, unknown>): void {
+  for (const [path, access] of Object.entries(rules)) {
+    if (access === "deny" || access === "none") denied[path] = access;
+    const below = denied[path] ?? {};
+    if (!isRecord(access) || typeof below === "string") continue;
+    addDenials(below, access);
+    if (Object.keys(below).length > 0) denied[path] = below;
+  }
+}

@@ -1,0 +1,68 @@
+import { join } from "node:path";
+import { Type } from "@sinclair/typebox";
+import { Value } from "@sinclair/typebox/value";
+import { stringify } from "smol-toml";
+import type { Setting } from "./cli.ts";
+import { inHome, readUserConfig, variableOf } from "./user-config.ts";
+
+/** Headless, leaving plan mode is approved by itself and switches to yolo, so no level may enter it. */
+const ALWAYS_DENIED = ["enter_plan_mode", "exit_plan_mode", "invoke_agent"];
+const READING_TOOLS = ["read_file", "read_many_files", "grep_search", "glob", "list_directory"];
+const OTHER_TOOLS = [
+  ...["write_file", "replace", "run_shell_command", "save_memory", "activate_skill"],
+  ...["web_fetch", "google_web_search", "mcp_*", "discovered_tool_*"],
+];
+
+/** `denied` outranks the user's rules. `fallbacks` decide only what those leave open, and the first match wins. */
+const LEVELS = {
+  "read-only": {
+    denied: OTHER_TOOLS,
+    fallbacks: [
+      { toolName: READING_TOOLS, decision: "allow" },
+      { toolName: "*", decision: "deny" },
+    ],
+  },
+  "safe-edit": { denied: [], fallbacks: [{ toolName: "run_shell_command", decision: "allow" }] },
+  yolo: { denied: [], fallbacks: [] },
+};
+const HIGHEST_PRIORITY = 999;
+const LOWEST_PRIORITY = 0;
+
+const SYSTEM_FOLDERS: Partial<Record<NodeJS.Platform, string>> = {
+  darwin: "/Library/Application Support/GeminiCli",
+  win32: "C:\\ProgramData\\gemini-cli",
+};
+const PolicySettings = Type.Object({ policyPaths: Type.Array(Type.String()) });
+
+/** `--policy` replaces the user's policies, so theirs are named again. Between equal priorities, the earlier file wins. */
+export function policyArguments(setting: Setting): string[] {
+  const { denied, fallbacks } = LEVELS[setting.request.access.permission];
+  const file = (name: string, priority: number, rules: object[]): string =>
+    setting.scratch.file(name, stringify({ rule: rules.map((rule) => ({ ...rule, priority })) }));
+  const paths = [
+    file("denied.toml", HIGHEST_PRIORITY, [{ toolName: [...ALWAYS_DENIED, ...denied], decision: "deny" }]),
+    ...userPolicies(setting),
+  ];
+  if (fallbacks.length > 0) paths.push(file("fallbacks.toml", LOWEST_PRIORITY, fallbacks));
+  return paths.flatMap((path) => ["--policy", path]);
+}
+
+/** What Gemini would load by itself: the `policyPaths` of all its settings files, or else the user's folder. */
+function userPolicies({ request }: Setting): string[] {
+  const home = variableOf(request, "GEMINI_CLI_HOME");
+  const system = SYSTEM_FOLDERS[process.platform] ?? "/etc/gemini-cli";
+  const files = [
+    variableOf(request, "GEMINI_CLI_SYSTEM_DEFAULTS_PATH") ?? join(system, "system-defaults.json"),
+    join(home ?? inHome(request), ".gemini/settings.json"),
+    join(request.cwd, ".gemini/settings.json"),
+    variableOf(request, "GEMINI_CLI_SYSTEM_SETTINGS_PATH") ?? join(system, "settings.json"),
+  ];
+  const named = files.flatMap((path) => {
+    const settings = readUserConfig(request, path);
+    return Value.Check(PolicySettings, settings) ? settings.policyPaths : [];
+  });
+  // Gemini expands variables in its settings, but not in its arguments. It expands `~` in both.
+  const expand = (path: string): string =>
+    path.replace(/\$\{?(\w+)\}?/g, (written, name: string) => variableOf(request, name) ?? written);
+  return named.length > 0 ? named.map(expand) : [`${home ?? "~"}/.gemini/policies`];
+}
