@@ -88,13 +88,13 @@ function describeUnknown(name: string, signature: Signature, call: Signature | u
   return `There is no parameter ${shown}. The nearest is ${nearest(shown, ours)}; the parameters are ${ours.join(", ")}.`;
 }
 
-/** A name that holds one of ours, as `job_id` holds `id`, is nearer to it than to any other. */
+/** A name that holds one of ours or is part of it, such as `job_id` or `scope`, is nearest to that one. */
 function nearest(name: string, ours: string[]): string {
   // pi cannot wait for an import here, and start-up should not pay for one.
   const { closest } = createRequire(import.meta.url)("fastest-levenshtein") as typeof import("fastest-levenshtein");
   const letters = name.toLowerCase().replace(/[^a-z]/g, "");
-  const held = ours.filter((candidate) => letters.includes(candidate.toLowerCase()));
-  return closest(name, held.length > 0 ? held : ours);
+  const related = ours.filter((our) => letters.includes(our.toLowerCase()) || our.toLowerCase().includes(letters));
+  return closest(name, related.length > 0 ? related : ours);
 }
 
 function refusal(problem: string, { example }: Signature): Refusal {

@@ -1,0 +1,69 @@
+import { join } from "node:path";
+import { call, expect, gate, never, test, until } from "../../support/test.ts";
+
+/** Runs interactive pi in a tmux server of the world's own. */
+async function openTerminal(world) {
+  const tmux = (...args) => world.spawn("tmux", ["-S", join(world.root, "tmux"), ...args], { reject: true });
+  const screen = async () => (await tmux("capture-pane", "-p")).stdout.replace(/ +$/gm, "");
+  let last = "";
+  const shows = (pattern) =>
+    until(
+      async () => {
+        last = await screen();
+        return pattern.test(last) && last;
+      },
+      () => `${pattern} in\n${last}`,
+    );
+  await tmux("new-session", "-d", "-x", "120", "-y", "70", join(world.bin, "pi"), "--offline");
+  await shows(/\[Extensions\]/);
+  const press = (key) => tmux("send-keys", key);
+  const enter = (text) => tmux("send-keys", "-l", text).then(() => press("Enter"));
+  return { shows, press, enter, close: () => tmux("kill-server") };
+}
+
+test("rows show their tasks, a card ends in its final state, and the user's follow-up reaches the model", async ({
+  world,
+  model,
+}) => {
+  const held = gate();
+  const tasks = ["apples", "pears"].map((fruit) => ({ agent: "scout", task: `count ${fruit}` }));
+  model.on("begin", call("subagent", { tasks, background: true }));
+  for (const { task } of tasks) model.on(task, held.reply("a few"));
+  model.on("only the red ones", "three red");
+  const { shows, press, enter, close } = await openTerminal(world);
+  await enter("begin");
+  await shows(/in the background\n.*scout.*\n +count apples[\s\S]*scout.*count apples\n.*scout.*count pears/);
+  held.open();
+  const ended = await shows(/a few[\s\S]*a few/);
+  expect(ended).toMatch(/in the background\n ✓ scout.*\n +count apples\n( +Note.*\n)? ✓ scout.*\n +count pears/);
+
+  await enter("/jobs");
+  await shows(/success · count apples.*\n.*success · count pears/);
+  await press("Enter");
+  await shows(/m follow up/);
+  await press("m");
+  await shows(/your message/);
+  await enter("only the red ones");
+  const { last } = await until(() => model.parents().find((request) => request.last.includes("three red")));
+  expect(last).toMatch(/on the task: count apples\nThe user told it: only the red ones/);
+  await close();
+});
+
+test("Esc closes a list of completions first, and only then cancels an agent", async ({ world, model }) => {
+  model.on("forever", never);
+  const { shows, press, enter, close } = await openTerminal(world);
+  await enter("/scout forever");
+  await until(() => model.children().length === 1);
+  await press("/");
+  await shows(/→ settings/);
+  await press("Escape");
+  await shows(/^(?![\s\S]*→ settings)/);
+  await press("BSpace");
+  await enter("/jobs");
+  await shows(/scout · running · forever/);
+  await press("Escape");
+  await shows(/^(?![\s\S]*scout · running · forever)[\s\S]*esc to cancel/);
+  await press("Escape");
+  expect(await shows(/The user cancelled it/)).toContain("scout stopped");
+  await close();
+});

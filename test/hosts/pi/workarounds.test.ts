@@ -1,0 +1,76 @@
+import { join } from "node:path";
+import { call, expect, never, ROOT, test, until } from "../../support/test.ts";
+
+// `escape.ts` is tested in terminal.test.ts, `editing-tools.ts` in plan-mode.test.ts, and `session-switch.ts` in
+// conversation.test.ts.
+
+const workaround = (name) => JSON.stringify(join(ROOT, "extensions/subagent/hosts/pi/workarounds", name));
+
+function extension(world, source) {
+  world.piSettings({ packages: [] });
+  return ["-e", world.write("extension.ts", source)];
+}
+
+test("print mode diverts stdout, and printToStdout still reaches it", async ({ world }) => {
+  const source = `import { printToStdout } from ${workaround("stdout.ts")};
+    export default (pi) => pi.registerCommand("try", { handler() {
+      process.stdout.write("diverted");
+      return printToStdout("printed");
+    } });`;
+  expect(await world.print("/try", extension(world, source))).toMatchObject({ stdout: "printed", stderr: "diverted" });
+});
+
+test("imports that would overlap get whole modules, and a renderer can load without waiting", async ({ world }) => {
+  world.write("slow.ts", "await new Promise(setImmediate); export const value = 7;");
+  for (const name of ["a", "b"])
+    world.write(`${name}.ts`, 'import { value } from "./slow.ts"; export const got = value;');
+  const source = `import { onFirstUse, renderers } from ${workaround("imports.ts")};
+    const loads = [onFirstUse(() => import("./a.ts")), onFirstUse(() => import("./b.ts"))];
+    export default (pi) => pi.registerCommand("try", { async handler() {
+      const modules = await Promise.all(loads.map((load) => load()));
+      console.error(...modules.map(({ got }) => got), typeof renderers().callLine);
+    } });`;
+  expect((await world.print("/try", extension(world, source))).stderr).toBe("7 7 function");
+});
+
+test("an input event cannot fork, but can borrow a command's context", async ({ world }) => {
+  const source = `import { takeWaitingWork, withCommandContext } from ${workaround("command-context.ts")};
+    export default (pi) => {
+      pi.registerCommand("run-agent", { handler: (text, ctx) => takeWaitingWork(text)(ctx) });
+      pi.on("input", async (_event, ctx) => {
+        await withCommandContext(pi, ctx, async (lent) => console.error(typeof ctx.fork, typeof lent.fork));
+        return { action: "handled" };
+      });
+    };`;
+  expect((await world.print("go", extension(world, source))).stderr).toBe("undefined function");
+});
+
+test("pi's last events come before it is idle or has queued a message, and polling sees both", async ({
+  world,
+  model,
+}) => {
+  const source = `import { untilIdle, untilUserTypes } from ${workaround("polling.ts")};
+    const { signal } = new AbortController();
+    export default (pi) => {
+      pi.on("session_compact", (_event, ctx) => {
+        const before = ctx.isIdle();
+        untilIdle(ctx, signal).then(() => ctx.ui.notify("idle " + before + " " + ctx.isIdle()));
+      });
+      pi.on("input", ({ text }, ctx) => {
+        const before = ctx.hasPendingMessages();
+        if (text === "typed") untilUserTypes(ctx, signal).then(() => ctx.ui.notify("queued " + before));
+      });
+    };`;
+  const flags = extension(world, source);
+  world.piSettings({ packages: [], compaction: { keepRecentTokens: 1 } });
+  model.on("first", call("ls")).on("busy", never);
+  const pi = world.pi(flags);
+  await pi.prompt("first");
+  await pi.prompt("second");
+  await pi.send("compact");
+  await until(() => pi.notifications().length === 1);
+  await pi.send("prompt", { message: "busy" });
+  await pi.send("prompt", { message: "typed", streamingBehavior: "steer" });
+  await until(() => pi.notifications().length === 2);
+  expect(pi.notifications()).toEqual(["idle false true", "queued false"]);
+});
