@@ -84,7 +84,7 @@ test("project settings need consent and cannot name a command; broken user setti
   const run = () => pi.subagent({ agent: "scout", task: "go" });
   world.write(".pi/deputy.json", { backends: { pi: { command: ["false"] } }, trustProjectAgents: true });
   expect((await run()).text).toMatch(
-    /success[\s\S]*left out.*backends is not allowed here; trustProjectAgents is not allowed here/,
+    /success[\s\S]*left out.*backends is not allowed here \(line 1\); trustProjectAgents is not allowed here \(line 1\)/,
   );
   world.write(".pi/deputy.json", { agents: { scout: { model: "mock/other" } } });
   expect((await run()).jobs[0].model).toBe("mock/main");
