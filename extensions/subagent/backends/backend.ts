@@ -2,6 +2,7 @@ import { type Static, Type } from "@sinclair/typebox";
 import { Access, McpServers } from "../common/access.ts";
 import { oneOf } from "../common/schema.ts";
 import type { BackendSettings } from "../common/settings.ts";
+import type { SandboxPolicy } from "../process/sandbox/policy.ts";
 import { Usage } from "./usage.ts";
 
 export const FAILURES = [
@@ -37,6 +38,13 @@ export type Failure = Static<typeof Failure>;
 export type Ending = { outcome: "success"; text: string } | Failure;
 export type Outcome = Ending["outcome"];
 
+/**
+ * How a job is confined. A `reader` has a shell that can change nothing. A `writer` has its shell and its file tools held
+ * to its own folders. With `whole`, the backend cannot enforce read-only, so its whole program runs with the project unwritable.
+ */
+export const CONFINEMENTS = ["reader", "writer", "whole"] as const;
+export type Confinement = (typeof CONFINEMENTS)[number];
+
 /** An agent with every choice made. It holds no variables or keys, because it is stored for follow-ups. */
 export const Brief = Type.Object({
   instructions: Type.String(),
@@ -46,6 +54,10 @@ export const Brief = Type.Object({
   /** Stands in for `thinking`, and goes to a CLI whether or not it is among the levels that the CLI is known to take. */
   verbatimEffort: Type.Optional(Type.String()),
   access: Access,
+  /** Absent when the job is not confined. A read-only agent then has no shell. */
+  confinement: Type.Optional(oneOf(CONFINEMENTS)),
+  /** Further folders that the agent works in, as absolute paths. */
+  addDirs: Type.Optional(Type.Array(Type.String())),
   maxTurns: Type.Optional(Type.Integer()),
   mcpServers: Type.Optional(McpServers),
   extensions: Type.Optional(Type.Array(Type.String())),
@@ -83,6 +95,8 @@ export interface RunRequest extends Brief {
   origin: string;
   /** Set when the job runs in a worktree: its top folder, and that of the checkout, which file tools must not change. */
   worktree?: { path: string; checkout: string };
+  /** What `confinement` comes to in this job's folder. It is set whenever that is. */
+  sandbox?: SandboxPolicy;
   /** With the account's variables merged into `env`. */
   settings: BackendSettings;
   /** The account's own variables. A credential among them must be the one that is sent, whatever else is set. */
@@ -129,6 +143,8 @@ export interface RunChannel {
   askParent?: (question: string) => Promise<string>;
   /** Resolves with undefined when the user declines, or is not there. */
   askUser(dialog: Dialog): Promise<string | boolean | undefined>;
+  /** Decides whether this one command may run outside the sandbox. Only a confined writer has it. */
+  askToLeaveSandbox?(command: string, reason: string): Promise<{ allowed: boolean; why: string }>;
   /** From now on, messages go to `steer`. One that it turns down with false becomes the next turn. */
   acceptSteering(steer: (message: string) => boolean): void;
 }
@@ -143,6 +159,10 @@ export interface Supports {
   thinking: readonly string[];
   maxTurns: boolean;
   cost: boolean;
+  /** Who confines a read-only agent's shell: our sandbox, or one that the backend brings. Absent when it gets no shell. */
+  readerShell?: "ours" | "its own";
+  /** The same for a writer. Absent when a writer cannot be confined on this backend. */
+  writerSandbox?: "ours" | "its own";
   /** It holds an agent to any tool list, so a list with no writing tool needs no help from `read-only`. */
   exactToolLists?: boolean;
   /** It runs the models that pi has, and so can check a model's name before it starts. */

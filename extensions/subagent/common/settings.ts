@@ -68,6 +68,19 @@ const BackendSettings = Type.Partial(
   closed,
 );
 
+const SandboxSettings = Type.Partial(
+  Type.Object({
+    readerShell: Type.Boolean({ default: true, description: "Give read-only agents a shell that can change nothing." }),
+    writers: Type.Boolean({ default: false, description: "Confine every safe-edit agent." }),
+    network: Type.Boolean({ default: false, description: "Let confined writers use the network." }),
+    allow: Type.Array(Type.String({ minLength: 1 }), { description: "Commands that may leave the sandbox unasked." }),
+    reviewers: Type.Array(Type.String({ minLength: 1 }), {
+      description: "Models that decide on other commands when nobody is there.",
+    }),
+  }),
+  closed,
+);
+
 const AcpAgent = Type.Object(
   {
     command: Argv,
@@ -107,6 +120,7 @@ export const UserSettings = Type.Partial(
     ),
     spareSeconds: seconds("spareSeconds", "How long an idle pi child is kept. 0 keeps none.", 0),
     trustProjectAgents: Type.Boolean({ default: false, description: "Run project agents without asking." }),
+    sandbox: SandboxSettings,
     acpAgents: Type.Record(Type.String(), AcpAgent, { description: "Further ACP backends, by name." }),
     backends: Type.Record(Type.String(), BackendSettings, { description: "Settings, by backend name." }),
   }),

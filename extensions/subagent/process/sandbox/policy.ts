@@ -1,0 +1,16 @@
+import { type Static, Type } from "@sinclair/typebox";
+
+/** What a confined program may do. It may read everything, and may never reach the host's sockets. Paths are real and absolute. */
+export const SandboxPolicy = Type.Object({
+  /** Folders that it may change, besides `temp`. */
+  writable: Type.Array(Type.String()),
+  /** Paths inside those that it may not change, such as git's hooks. They need not exist. */
+  protectedPaths: Type.Array(Type.String()),
+  /** Its private temporary folder, which lasts as long as the job and is made when first needed. */
+  temp: Type.String(),
+  /** Without this it has only a loopback of its own. */
+  network: Type.Boolean(),
+  /** Whether keys and tokens are taken out of its environment. */
+  hidesCredentials: Type.Boolean(),
+});
+export type SandboxPolicy = Static<typeof SandboxPolicy>;
