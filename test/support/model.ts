@@ -13,6 +13,10 @@ export function gate() {
 const textOf = ({ content }) =>
   typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("");
 
+/** A notice repeats its jobs' tasks to the parent, which must not take the replies that are scripted for those jobs. */
+const withoutNamedTasks = (text) =>
+  text.startsWith("News from subagent jobs") ? text.replace(/^(Task:|Message:|It continues) .*$/gm, "") : text;
+
 function describe(body) {
   const said = (role) => body.messages.filter((message) => message.role === role).map(textOf);
   const system = [...said("system"), ...said("developer")].join("\n");
@@ -56,7 +60,7 @@ export async function startModel(options = {}) {
 
   // The newest cue wins, so that a follow-up or a steer can take over a conversation.
   function scriptFor({ users }) {
-    for (const text of users.toReversed()) {
+    for (const text of users.map(withoutNamedTasks).toReversed()) {
       const [cue] = [...scripts.keys()]
         .filter((key) => text.includes(key) && scripts.get(key).length > 0)
         .sort((a, b) => text.lastIndexOf(b) - text.lastIndexOf(a));
