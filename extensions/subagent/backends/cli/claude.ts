@@ -62,6 +62,8 @@ export const claude: Cli = {
     steer: false,
     resume: true,
     readOnly: true,
+    readerShell: "ours",
+    writerSandbox: "ours",
     toolLists: true,
     thinking: ["low", "medium", "high", "xhigh", "max"],
     maxTurns: true,

@@ -48,6 +48,8 @@ export const codex: Cli = {
     steer: false,
     resume: true,
     readOnly: true,
+    readerShell: "its own",
+    writerSandbox: "its own",
     toolLists: false,
     thinking: ["minimal", "low", "medium", "high", "xhigh"],
     maxTurns: false,

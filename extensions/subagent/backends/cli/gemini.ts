@@ -13,6 +13,8 @@ export const gemini: Cli = {
     steer: false,
     resume: true,
     readOnly: true,
+    readerShell: "ours",
+    writerSandbox: "ours",
     toolLists: false,
     thinking: [],
     maxTurns: false,

@@ -54,6 +54,8 @@ export const opencode: Cli = {
     steer: false,
     resume: true,
     readOnly: true,
+    readerShell: "ours",
+    writerSandbox: "ours",
     toolLists: false,
     thinking: ["minimal", "low", "medium", "high", "xhigh", "max"],
     maxTurns: false,
