@@ -4,6 +4,7 @@ import type { Settings } from "../common/settings.ts";
 import { inWorkplace } from "./in-worktree.ts";
 import type { Job } from "./job.ts";
 import { firstPrompt, withHandover } from "./prompts.ts";
+import { withSandbox } from "./sandbox.ts";
 import { runTurns, type TurnSetup } from "./turns.ts";
 
 export interface Execution extends Omit<TurnSetup, "retryPolicy"> {
@@ -46,7 +47,9 @@ export async function execute(job: Job, execution: Execution): Promise<Failure |
         folder,
         parent,
       };
-      return runOnAccounts(job, { ...execution, retryPolicy }, request);
+      return withSandbox(job, request, settings, (sandbox) =>
+        runOnAccounts(job, { ...execution, retryPolicy }, { ...request, sandbox }),
+      );
     });
   } finally {
     clearTimeout(timer);

@@ -58,13 +58,13 @@ function describeRepositoryAt(top: string): boolean {
 }
 
 /** Outside a repository, this is the folder itself. */
-function topFolderOf(folder: string): string {
+export function topFolderOf(folder: string): string {
   const real = realPathOf(folder);
   return ancestors(real).find((ancestor) => existsSync(join(ancestor, ".git"))) ?? real;
 }
 
 /** In a worktree or a submodule, `.git` is a file that names the git folder. */
-function gitFolderOf(top: string): string | undefined {
+export function gitFolderOf(top: string): string | undefined {
   const entry = join(top, ".git");
   if (!existsSync(entry)) return undefined;
   if (isFolder(entry)) return entry;

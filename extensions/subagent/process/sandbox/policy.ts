@@ -6,6 +6,10 @@ export const SandboxPolicy = Type.Object({
   writable: Type.Array(Type.String()),
   /** Paths inside those that it may not change, such as git's hooks. They need not exist. */
   protectedPaths: Type.Array(Type.String()),
+  /** Those of `protectedPaths` that are made as empty folders when missing, since only what exists can be mounted on. */
+  placeholders: Type.Optional(Type.Array(Type.String())),
+  /** Paths that must stay in sight even if they lie under `/tmp`, for which it is given `temp`. */
+  readable: Type.Optional(Type.Array(Type.String())),
   /** Its private temporary folder, which lasts as long as the job and is made when first needed. */
   temp: Type.String(),
   /** Without this it has only a loopback of its own. */

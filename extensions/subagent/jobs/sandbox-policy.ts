@@ -1,0 +1,61 @@
+import { randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import type { Confinement, RunRequest } from "../backends/backend.ts";
+import { isInside } from "../common/paths.ts";
+import type { Settings } from "../common/settings.ts";
+import { gitFolderOf, topFolderOf } from "../process/git-variables.ts";
+import { realPathOf } from "../process/real-path.ts";
+import type { SandboxPolicy } from "../process/sandbox/policy.ts";
+import { ruleFor, rulesOf } from "../process/sandbox/rules.ts";
+import { protectionOf, withOtherNames } from "./sandbox-protection.ts";
+
+type Place = Pick<RunRequest, "cwd" | "worktree" | "addDirs"> & { parent: { agentDir: string } };
+
+/** What a confinement comes to in a job's folder. It makes nothing, and for a reader it starts no process. */
+export async function sandboxPolicy(
+  confinement: Confinement,
+  place: Place,
+  settings: Pick<Settings, "sandbox">,
+): Promise<SandboxPolicy> {
+  const folders = [place.worktree?.path ?? place.cwd, ...(place.addDirs ?? [])].map((path) => realPathOf(path));
+  const gitFolders = folders.flatMap((folder) => gitFolderOf(topFolderOf(folder)) ?? []);
+  const reader: SandboxPolicy = {
+    writable: [],
+    protectedPaths: [],
+    readable: [...folders, ...gitFolders],
+    temp: newTempPath(folders),
+    network: false,
+    hidesCredentials: true,
+  };
+  if (confinement === "reader") return reader;
+  // A whole CLI must reach its model and sign in.
+  if (confinement === "whole") return { ...reader, network: true, hidesCredentials: false };
+  return { ...reader, ...(await writerPaths(folders, place, reader)), network: settings.sandbox?.network ?? false };
+}
+
+async function writerPaths(folders: string[], place: Place, base: SandboxPolicy): Promise<Partial<SandboxPolicy>> {
+  const found = await protectionOf([...folders, realPathOf(place.cwd)], place.parent.agentDir);
+  const named = [...found.folders, ...found.files];
+  // A checkout may lie inside an agent's folder, as our worktrees do. Any other folder in there is part of the settings.
+  const isSettings = (folder: string): boolean => {
+    const top = topFolderOf(folder);
+    const isCheckoutIn = (path: string): boolean =>
+      top !== path && isInside(path, top) && existsSync(join(top, ".git"));
+    return named.some((path) => isInside(path, folder) && !isCheckoutIn(path));
+  };
+  const writable = [...new Set([...folders.filter((folder) => !isSettings(folder)), ...found.gitFolders])];
+  const protectedPaths = await withOtherNames(named, writable);
+  const rules = rulesOf({ ...base, writable, protectedPaths });
+  const canBeMade = (path: string): boolean =>
+    existsSync(dirname(path)) && ruleFor(rules, dirname(path))?.isWritable === true;
+  return { writable, protectedPaths, placeholders: [...new Set(found.folders)].filter(canBeMade) };
+}
+
+/** It lies outside the project, where `git status` would show it, even if TMPDIR does not. */
+function newTempPath(folders: string[]): string {
+  const usual = realPathOf(tmpdir());
+  const parent = folders.some((folder) => isInside(folder, usual)) ? realPathOf("/tmp") : usual;
+  return join(parent, `deputy-${randomBytes(8).toString("hex")}`);
+}

@@ -1,0 +1,60 @@
+import { existsSync } from "node:fs";
+import { delimiter, isAbsolute, join } from "node:path";
+import { isInside } from "../../common/paths.ts";
+import { realPathOf } from "../real-path.ts";
+import { bubblewrapOptions, FILTER_DESCRIPTOR } from "./bubblewrap.ts";
+import type { SandboxPolicy } from "./policy.ts";
+import { seatbeltOptions } from "./seatbelt.ts";
+import { socketFilter } from "./socket-filter.ts";
+import { LIST_CREDENTIALS, redirectedVariables } from "./variables.ts";
+
+/**
+ * The command line that runs `command` in the sandbox. It prepares all that it needs each time that it is run, so a
+ * wrapper script or another program can run it, and more than once. Without `cwd`, it starts where it is run.
+ */
+export function confine(command: string[], policy: SandboxPolicy, cwd?: string): string[] {
+  const isMac = process.platform === "darwin";
+  const sandbox = isMac
+    ? ["/usr/bin/sandbox-exec", ...seatbeltOptions(policy)]
+    : [findBubblewrap(policy), ...bubblewrapOptions(policy, cwd ? [cwd, ...command] : command)];
+  // `command -p` looks only in the system's folders, where the confined program cannot have put one of its own.
+  const script = [
+    `[ -d ${quoted(policy.temp)} ] || command -p mkdir -p -m 700 ${quoted(policy.temp)} || exit`,
+    ...(isMac ? [] : placeholderLines(policy)),
+    ...(cwd ? [`cd ${quoted(cwd)} || exit`] : []),
+    // The sandbox's own first process can be seen from inside, so the credentials must go before that starts.
+    policy.hidesCredentials ? `hidden=$(command -p awk ${quoted(LIST_CREDENTIALS)}) || exit` : "hidden=",
+    "set -f; IFS='\n'",
+    isMac ? START : startWithFilter(),
+  ];
+  return ["/bin/sh", "-c", script.join("\n"), "sandbox", ...redirectedVariables(policy), ...sandbox, "--", ...command];
+}
+
+const START = 'exec /usr/bin/env $hidden "$@"';
+
+/** The filter arrives through a pipe, while descriptor 8 keeps the command's own input for it. */
+function startWithFilter(): string {
+  const escaped = Array.from(socketFilter(), (byte) => `\\${byte.toString(8)}`).join("");
+  return `exec 8<&0; printf '${escaped}' | ${START} ${FILTER_DESCRIPTOR}<&0 <&8 8<&-`;
+}
+
+/** A folder in which the user cannot make a placeholder needs none, so a failure is no matter. */
+function placeholderLines({ placeholders = [] }: SandboxPolicy): string[] {
+  return placeholders.length > 0 ? [`command -p mkdir ${placeholders.map(quoted).join(" ")} 2>/dev/null`] : [];
+}
+
+/** A project's own folders are often on the PATH, and a `bwrap` that an agent put there would confine nothing. */
+function findBubblewrap({ writable, temp }: SandboxPolicy): string {
+  const isTrusted = (path: string): boolean =>
+    !path.includes("/node_modules/") && ![...writable, temp].some((folder) => isInside(folder, path));
+  const folders = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
+  const candidates = folders.map((folder) => join(folder, "bwrap")).filter(existsSync);
+  const found = candidates.find((path) => isTrusted(path) && isTrusted(realPathOf(path)));
+  if (!found) throw Object.assign(new Error("bwrap is not installed."), { code: "ENOENT" });
+  return realPathOf(found);
+}
+
+/** One word for a POSIX shell, whatever it holds. */
+export function quoted(word: string): string {
+  return `'${word.replaceAll("'", "'\\''")}'`;
+}

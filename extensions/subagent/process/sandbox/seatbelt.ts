@@ -1,0 +1,39 @@
+import { dirname } from "node:path";
+import { ancestors } from "../../common/paths.ts";
+import type { SandboxPolicy } from "./policy.ts";
+import { rulesOf } from "./rules.ts";
+
+/* This is written from the documentation of macOS, and has not been run there. In a profile, the last match decides. */
+
+const BASE = `(version 1)
+(deny default)
+(allow file-read* process-exec process-fork sysctl-read pseudo-tty ipc-posix-sem ipc-posix-shm)
+(allow signal process-info* (target same-sandbox))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/ptmx") (subpath "/dev/fd"))`;
+
+/** Names are looked up through a socket of the system's, and certificates are checked by a service. */
+const NETWORK = `(allow network-bind network-inbound (local ip "*:*"))
+(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+(allow system-socket)
+(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd"))`;
+
+/** The options of `sandbox-exec`. Paths go in as parameters, so that none is read as part of the profile. */
+export function seatbeltOptions(policy: SandboxPolicy): string[] {
+  const rules = rulesOf(policy);
+  const onTheWay = [...new Set(rules.flatMap(({ path }) => ancestors(dirname(path))))];
+  const profile = [
+    BASE,
+    ...rules.map(
+      ({ isWritable }, index) => `(${isWritable ? "allow" : "deny"} file-write* (subpath (param "RULE_${index}")))`,
+    ),
+    // Renaming a folder would take the protected paths inside it out from under their rules.
+    ...onTheWay.map((_, index) => `(deny file-write-unlink (literal (param "FOLDER_${index}")))`),
+    ...(policy.network ? [NETWORK] : []),
+  ];
+  return [
+    ...rules.flatMap(({ path }, index) => ["-D", `RULE_${index}=${path}`]),
+    ...onTheWay.flatMap((path, index) => ["-D", `FOLDER_${index}=${path}`]),
+    ...["-p", profile.join("\n")],
+  ];
+}
