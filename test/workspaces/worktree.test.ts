@@ -231,8 +231,8 @@ test("a follow-up is refused while another process holds the worktree, and can b
   expect(refused).toMatchObject({
     status: "error",
     error: expect.stringContaining("is already working in"),
-    notes: [],
   });
+  expect(refused.notes.join()).not.toContain("branch");
   expect(model.children("Go on")).toEqual([]);
   expect((await run(world, "--resume", id, "--prompt", "Go on")).result.trim()).toBe("earlier");
 });

@@ -12,7 +12,7 @@ const MIN_LENGTH = 12;
 const ALWAYS_SECRET = /(API_?KEY|(ACCESS|SECRET|PRIVATE)_KEY|(AUTH|ACCESS|API|SESSION)_TOKEN|(^|_)(SECRET|PASSWORD))$/;
 const MAYBE_SECRET = /_(KEY|TOKEN)$/;
 const NEVER_SECRET = /(^|_)(SORT|CACHE|PARTITION|PRIMARY|FOREIGN|PUBLIC|IDEMPOTENCY|PAGE)_(KEY|TOKEN)$/;
-const WORD = /^([A-Z]?[a-z]{0,14}|([A-Z]?[a-z]{2,14}){2,4}|[A-Z]{0,14})\d{0,4}$/;
+const WORD = /^([A-Z]?[a-z]{0,14}|[A-Z]?[a-z]{2,14}([A-Z][a-z]{1,14}){1,3}|[A-Z]{0,14})\d{0,4}$/;
 
 /** True for a value that a person made up as a name, such as `created_at_desc` or `orders.v2.created`. */
 function readsAsWords(value: string): boolean {

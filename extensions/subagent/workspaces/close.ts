@@ -11,10 +11,11 @@ import { commitSnapshot, takeSnapshot } from "./snapshot.ts";
 import { findStashes, keepStrayCommits, readReflog } from "./stray-work.ts";
 
 /** Puts the job's changes on its branch, finds the rest of its work, and releases the worktree. */
-export async function closeWorktree({ worktree, checkoutBefore, unlock }: OpenWorktree, id: string): Promise<Worktree> {
+export async function closeWorktree(opened: OpenWorktree, id: string): Promise<Worktree> {
+  const { worktree, checkoutBefore, unlock } = opened;
   try {
     return await oneAtATime.add(async () => {
-      const gathered = await removeIfUnused(await gather(worktree, id));
+      const gathered = await removeIfUnused(await gather(opened, id));
       return { ...gathered, checkout: await compareCheckout(worktree.repository, worktree.path, checkoutBefore) };
     });
   } finally {
@@ -22,7 +23,7 @@ export async function closeWorktree({ worktree, checkoutBefore, unlock }: OpenWo
   }
 }
 
-async function gather(worktree: Worktree, id: string): Promise<Worktree> {
+async function gather({ worktree, othersStashes }: OpenWorktree, id: string): Promise<Worktree> {
   const { path, base } = worktree;
   if (!isWorktree(path)) throw new Error(`${path} is no longer a git worktree.`);
   const snapshot = await takeSnapshot(path, path);
@@ -44,7 +45,7 @@ async function gather(worktree: Worktree, id: string): Promise<Worktree> {
     endedOn: lastBranch === branch ? undefined : lastBranch,
     sideBranch,
     otherBranches: otherBranches.filter((other) => other !== sideBranch),
-    stashes: await findStashes(path, worktree.branch, moves),
+    stashes: (await findStashes(path, worktree.branch, moves)).filter((commit) => !othersStashes.includes(commit)),
   };
 }
 

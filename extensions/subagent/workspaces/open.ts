@@ -8,6 +8,7 @@ import { git, idOf, oneAtATime, repositoryOf } from "./git.ts";
 import { lockWorktree, type Unlock } from "./lock.ts";
 import type { Worktree } from "./record.ts";
 import { commitSnapshot } from "./snapshot.ts";
+import { readReflog } from "./stray-work.ts";
 
 /** A worktree that one job holds, until `closeWorktree`. */
 export interface OpenWorktree {
@@ -15,6 +16,8 @@ export interface OpenWorktree {
   /** The folder in the worktree that stands for the job's folder in the checkout. */
   cwd: string;
   checkoutBefore: CheckoutState;
+  /** The stash entries that were there already, and are not an earlier job's. */
+  othersStashes: string[];
   unlock: Unlock;
 }
 
@@ -45,7 +48,11 @@ export async function openWorktree(
       }
       const inside = join(path, relative(repository, await realpath(cwd)));
       await mkdir(inside, { recursive: true });
-      return { worktree, cwd: inside, checkoutBefore, unlock };
+      const stashes = (await readReflog(repository, "refs/stash")).map(({ commit }) => commit);
+      const othersStashes = stashes.filter(
+        (commit) => !earlier || (earlier.stashes && !earlier.stashes.includes(commit)),
+      );
+      return { worktree, cwd: inside, checkoutBefore, othersStashes, unlock };
     });
   } catch (error) {
     await unlock();

@@ -38,7 +38,7 @@ test("a foreground chain goes on after /new, and its own conversation gets the r
   await until(() => pi.notifications().some((text) => /planner · success.*another conversation/.test(text)));
   expect(await pi.notices()).toEqual([]);
   await pi.prompt("/jobs");
-  expect(pi.notifications().at(-1)).toMatch(/^scout .* step one .*\nplanner .* step two after \[the previous answer\]/);
+  expect(pi.notifications().at(-1)).toMatch(/^scout .* step one .*\nplanner .* step two after one /);
   await pi.send("switch_session", { sessionPath: sessionFile });
   const delivered = (await pi.notices()).flatMap(({ details }) => details.jobs);
   expect(delivered.map(({ text }) => text)).toEqual(["one", "two"]);

@@ -84,7 +84,16 @@ test("a result collected by wait wakes nobody, and results that are ready togeth
   await start(pi, "together 2");
   model.on("busy", () => {
     together.open();
-    return ended(world, 3).then(() => "was busy");
+    // The store has an ending just before pi does, so it is pi that is asked.
+    const successes = () =>
+      pi.prompt("/jobs").then(
+        () =>
+          pi
+            .notifications()
+            .at(-1)
+            .match(/ · success · /g).length,
+      );
+    return until(async () => (await successes()) === 3).then(() => "was busy");
   });
   await pi.prompt("busy");
   await noticed(pi, 1);
