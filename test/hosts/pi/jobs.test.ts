@@ -131,6 +131,7 @@ test("a foreground question returns control while the job waits, and the chain t
   const pi = world.pi();
   const asked = await pi.subagent({ chain: scouts("unsure", "then {previous}") });
   expect(asked).toMatchObject({ statuses: ["asking", "queued"], isError: false });
+  expect(asked.jobs[1].task).toBe("then [the previous answer]");
   await pi.job("message", asked.id, "left");
   await noticed(pi, 1);
   expect((await pi.notices())[0].details.jobs.map(({ text }) => text)).toEqual(["went left", "then went left"]);
