@@ -1,10 +1,11 @@
-import { appendFileSync, existsSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { Readable, Writable } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
 import { agent, ndJsonStream, RequestError } from "@agentclientprotocol/sdk";
 
 /* Cursor's documented behaviour, on the SDK's agent side. Words in the task choose what it does; it logs what it hears. */
-const log = (entry) => appendFileSync(`${process.env.HOME}/cursor.log`, `${JSON.stringify(entry)}\n`);
+mkdirSync(`${process.env.HOME}/.cursor`, { recursive: true });
+const log = (entry) => appendFileSync(`${process.env.HOME}/.cursor/log`, `${JSON.stringify(entry)}\n`);
 const cancelled = Promise.withResolvers();
 const modes = {
   currentModeId: "agent",

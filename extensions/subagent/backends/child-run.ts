@@ -5,6 +5,8 @@ import { mapFolder } from "../process/launcher.ts";
 import type { BackendFacts, Ending, Failure, RunChannel, RunRequest } from "./backend.ts";
 import { type Credentials, NO_CREDENTIALS, withoutRivalCredentials } from "./credentials.ts";
 import { reported, STOPPED, withExitCode } from "./failures.ts";
+import { inOuterSandbox } from "./outer-sandbox.ts";
+import type { StateFolders } from "./state-folders.ts";
 
 /** How long a child that has answered or failed may take to save its conversation and exit. */
 const EXIT_GRACE_MS = 3000;
@@ -32,11 +34,12 @@ export class ChildRun {
     return mapFolder(this.request.settings, this.request.cwd);
   }
 
-  start(command: string[], env: Launch["env"]): Child {
+  /** A program that names its `state` folders runs in the outer sandbox when its job is confined. */
+  start(command: string[], env: Launch["env"], state?: StateFolders): Child {
     if (this.isOver) throw new Error("The run ended before its child started.");
     const { settings } = this.request;
     this.child = startChild({
-      command,
+      command: state ? inOuterSandbox(command, this.request, state, this.scratch) : command,
       cwd: this.cwd,
       env: { ...settings.env, ...withoutRivalCredentials(this.request, this.credentials), ...env },
       scratch: this.scratch,

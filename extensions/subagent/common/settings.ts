@@ -63,6 +63,9 @@ const BackendSettings = Type.Partial(
     }),
     folders: Type.Record(Type.String(), Type.String(), { description: "Folders here, mapped to the launcher's side." }),
     acceptUnenforcedReadOnly: Type.Boolean({ description: "Run read-only agents where that is only a request." }),
+    stateFolders: Type.Array(Type.String({ pattern: "^(/|~/)" }), {
+      description: "Further folders that its program may write when it runs inside the sandbox.",
+    }),
     accounts: Type.Array(Account),
   }),
   closed,

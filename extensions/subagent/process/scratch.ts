@@ -7,6 +7,8 @@ import { join, posix } from "node:path";
 export class Scratch {
   readonly folder: string;
   readonly files = new Map<string, string>();
+  private readonly programs = new Set<string>();
+  private isWritten = false;
 
   constructor(remote: boolean) {
     const name = `deputy-${randomUUID()}`;
@@ -19,10 +21,18 @@ export class Scratch {
     return `${this.folder}/${name}`;
   }
 
+  /** Like `file`, for a script that the child runs on this machine. */
+  program(name: string, content: string): string {
+    const path = this.file(name, content);
+    this.programs.add(path);
+    return path;
+  }
+
   /** Writes the files on this machine. The child's guard removes them. */
   writeHere(): void {
-    if (this.files.size === 0) return;
+    if (this.files.size === 0 || this.isWritten) return;
+    this.isWritten = true;
     mkdirSync(this.folder, { mode: 0o700 });
-    for (const [path, content] of this.files) writeFileSync(path, content);
+    for (const [path, content] of this.files) writeFileSync(path, content, { mode: this.programs.has(path) ? 0o700 : 0o600 });
   }
 }

@@ -4,7 +4,7 @@ import { expect, ROOT, test, until } from "../../support/test.ts";
 const FAKE = join(ROOT, "test/support/fake-cursor.ts");
 const install = (world, path = "cursor-agent") => world.program(path, `#!/bin/sh\nexec node ${FAKE} "$@"\n`);
 const heard = (world, key) => {
-  const path = join(world.home, "cursor.log");
+  const path = join(world.home, ".cursor/log");
   const entries = world.exists(path)
     ? world
         .read(path)

@@ -1,5 +1,6 @@
-import type { BackendFacts } from "../backend.ts";
+import type { BackendFacts, RunRequest } from "../backend.ts";
 import type { Credentials } from "../credentials.ts";
+import type { StateFolders } from "../state-folders.ts";
 
 export interface AcpAgent extends BackendFacts {
   /** Follow the program. Where they cannot name a model, the session is asked to switch to it. */
@@ -7,6 +8,7 @@ export interface AcpAgent extends BackendFacts {
   /** Otherwise the first of the usual read-only modes that the session offers. */
   readOnlyMode?: string;
   credentials?: Credentials;
+  stateFolders(request: RunRequest): StateFolders;
   /** Matches the last piece of a reply when that is the agent's own report of a failure, and not the model's words. */
   closingError?: RegExp;
 }

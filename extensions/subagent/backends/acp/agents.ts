@@ -1,7 +1,9 @@
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import type { Settings } from "../../common/settings.ts";
-import type { Backend } from "../backend.ts";
+import type { Backend, RunRequest } from "../backend.ts";
+import { type StateFolders, usualFolders } from "../state-folders.ts";
+import { inHome, variableOf } from "../user-config.ts";
 import type { AcpAgent } from "./agent.ts";
 
 const supports = {
@@ -13,6 +15,8 @@ const supports = {
   maxTurns: false,
   cost: false,
 };
+
+const KNOWN_PROGRAMS = ["claude", "codex", "copilot", "cursor", "gemini", "goose", "grok", "kimi", "opencode", "qwen"];
 
 const BUILT_IN: AcpAgent[] = [
   {
@@ -30,10 +34,22 @@ const BUILT_IN: AcpAgent[] = [
     // `plan` is read-only too, but ends in a plan to approve rather than in an answer.
     readOnlyMode: "ask",
     credentials: { keys: ["CURSOR_API_KEY", "CURSOR_AUTH_TOKEN"], folders: ["CURSOR_CONFIG_DIR", "XDG_CONFIG_HOME"] },
+    stateFolders: (request) => ({
+      needed: [variableOf(request, "CURSOR_CONFIG_DIR") || inHome(request, ".cursor")],
+      guessed: usualFolders(request, "cursor"),
+    }),
     closingError:
       /^\n\n(Error: |(Upgrade your plan|Please sign in|Add a payment method|Check your settings) to continue\.?\s*$)/,
   },
 ];
+
+/** An agent's state is looked for under its name here, and under those of the known programs that its command mentions. */
+function guessStateFolders(request: RunRequest, name: string, command: string[]): StateFolders {
+  const words = command.flatMap((part) => basename(part).split(/\W+/));
+  const programs = KNOWN_PROGRAMS.filter((program) => words.includes(program));
+  const names = [name, ...programs, ...(words.includes("npx") ? ["npm"] : [])];
+  return { needed: [], guessed: names.flatMap((folder) => usualFolders(request, folder)) };
+}
 
 /** Memoised, because pi's loader hands out half-built modules to imports that overlap. */
 let client: Promise<typeof import("./run.ts")> | undefined;
@@ -48,6 +64,7 @@ export function acpBackends({ acpAgents = {} }: Settings): Backend[] {
       finds: [],
       programs: () => [command],
       readOnlyMode,
+      stateFolders: (request) => guessStateFolders(request, name, command),
     }),
   );
   return [...BUILT_IN, ...own].map((agent) => ({

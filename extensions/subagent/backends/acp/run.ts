@@ -48,7 +48,7 @@ export async function runOnAcp(agent: AcpAgent, request: RunRequest, channel: Ru
   const run = new ChildRun(request, agent.credentials);
   const client = new AcpClient(channel, request.access.permission === "read-only");
   return run.supervise(agent, channel, async () => {
-    const child = run.start([...program, ...args], {});
+    const child = run.start([...program, ...args], {}, agent.stateFolders(request));
     const died = child.exited.then((exit) => endedEarly(agent, exit));
     try {
       return await Promise.race([died, converse({ agent, request, channel, run, client }, child)]);

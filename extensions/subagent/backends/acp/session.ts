@@ -67,7 +67,7 @@ export async function enterReadOnlyMode(
   peer: ClientContext,
   agent: AcpAgent,
   session: Session,
-  { settings }: RunRequest,
+  { settings, sandbox }: RunRequest,
   channel: RunChannel,
 ): Promise<void> {
   const { sessionId, modes, configOptions } = session;
@@ -78,6 +78,7 @@ export async function enterReadOnlyMode(
   );
   if (mode && asModes.includes(mode)) await peer.request("session/set_mode", { sessionId, modeId: mode });
   else if (mode) await peer.request("session/set_config_option", { sessionId, configId: "mode", value: mode });
+  else if (sandbox) channel.emit({ type: "note", text: `${agent.name} has no read-only mode; the sandbox keeps it from writing.` });
   else if (settings.acceptUnenforcedReadOnly)
     channel.emit({
       type: "note",

@@ -1,7 +1,10 @@
 import { promptWithInstructions } from "../child-run.ts";
 import { reported, unfinished } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
-import { type Cli, option } from "./cli.ts";
+import { usualFolders } from "../state-folders.ts";
+import { inHome } from "../user-config.ts";
+import { addedFolders } from "./checkout.ts";
+import { type Cli, option, repeated } from "./cli.ts";
 
 const MODES = {
   "read-only": ["--mode", "plan", "--sandbox"],
@@ -26,13 +29,19 @@ export const antigravity: Cli = {
   finds: [],
   programs: () => [["agy"]],
   greets: true,
+  stateFolders: (request) => ({
+    needed: [inHome(request, ".gemini")],
+    guessed: ["antigravity", "agy"].flatMap((name) => usualFolders(request, name)),
+  }),
 
   invoke: ({ request, cwd }) => ({
     args: [
-      ...["--input-format", "stream-json", "--output-format", "stream-json", "--add-dir", cwd],
+      ...["--input-format", "stream-json", "--output-format", "stream-json"],
+      ...repeated("--add-dir", [cwd, ...addedFolders(request)]),
       // Older releases stop after five minutes unless told otherwise. The job's own timeout comes first.
       ...option("--print-timeout", "600h"),
-      ...MODES[request.access.permission],
+      // Its own sandbox could not start inside ours.
+      ...MODES[request.access.permission].filter((flag) => !(request.sandbox && flag === "--sandbox")),
       ...option("--model", request.model),
       ...option("--effort", request.thinking),
       ...option("--conversation", request.resume?.id),

@@ -30,3 +30,17 @@ export function globsFor(path: string): string[] {
   const plain = path.replace(/[*[\]{}(),]/g, "?");
   return [plain, `${plain}/**`];
 }
+
+/** The further folders that the agent works in, as its CLI sees them. */
+export function addedFolders({ addDirs = [], settings }: RunRequest): string[] {
+  return addDirs.map((folder) => mapFolder(settings, folder));
+}
+
+/**
+ * What a CLI's own rules keep its file tools from changing. The sandbox cannot protect a path that does not exist yet,
+ * so a confined writer's protected paths are among them.
+ */
+export function uneditablePaths(request: RunRequest): string[] {
+  const guarded = request.confinement === "writer" ? (request.sandbox?.protectedPaths ?? []) : [];
+  return [...checkoutPaths(request), ...guarded];
+}

@@ -1,6 +1,8 @@
+import type { Environment } from "../../process/environment.ts";
 import type { RunRequest } from "../backend.ts";
 import { accountSets, type Credentials } from "../credentials.ts";
-import { checkoutPaths } from "./checkout.ts";
+import { inHome, variableOf } from "../user-config.ts";
+import { uneditablePaths } from "./checkout.ts";
 
 export const CLAUDE_CREDENTIALS: Credentials = {
   keys: [
@@ -10,12 +12,24 @@ export const CLAUDE_CREDENTIALS: Credentials = {
   folders: ["CLAUDE_CONFIG_DIR"],
 };
 
+export function claudeFolder(request: RunRequest): string {
+  return variableOf(request, "CLAUDE_CONFIG_DIR") || inHome(request, ".claude");
+}
+
+/** Claude Code has each command leave its last folder in a temporary file, so the two must share that folder. */
+export function shellVariables({ sandbox }: RunRequest, confinedShell: string | undefined): Environment {
+  return confinedShell ? { CLAUDE_CODE_SHELL: confinedShell, CLAUDE_CODE_TMPDIR: sandbox?.temp } : {};
+}
+
 /** The settings for one run. They outrank the user's settings files, except that lists of rules and hooks are joined. */
-export function claudeSettings(request: RunRequest, keptMcpTools: string[]): object {
+export function claudeSettings(request: RunRequest, keptMcpTools: string[], confinedShell?: string): object {
+  const hasAccountKey = accountSets(request, CLAUDE_CREDENTIALS.keys);
   return {
-    permissions: { deny: checkoutPaths(request).flatMap(denyingEdits) },
+    permissions: { deny: uneditablePaths(request).flatMap(denyingEdits) },
     ...(keptMcpTools.length > 0 && { hooks: blockingOtherMcpTools(keptMcpTools) }),
-    ...(accountSets(request, CLAUDE_CREDENTIALS.keys) && accountCredential(request)),
+    // A settings file's `env` and `apiKeyHelper` outrank the environment, so what must hold is repeated above them.
+    ...(hasAccountKey && { apiKeyHelper: "" }),
+    env: { ...(hasAccountKey && accountCredential(request)), ...shellVariables(request, confinedShell) },
   };
 }
 
@@ -33,8 +47,7 @@ function blockingOtherMcpTools(kept: string[]): object {
   return { PreToolUse: [{ matcher: `^(?!(${patterns.join("|")})$)mcp__`, hooks }] };
 }
 
-/** A settings file's `env` and `apiKeyHelper` outrank the environment, so the account's key is repeated above them. */
 function accountCredential({ accountEnv = {} }: RunRequest): object {
   const blanks = Object.fromEntries(CLAUDE_CREDENTIALS.keys.map((key) => [key, ""]));
-  return { apiKeyHelper: "", env: { ...blanks, ...accountEnv } };
+  return { ...blanks, ...accountEnv };
 }

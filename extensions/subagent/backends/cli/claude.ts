@@ -1,11 +1,12 @@
-import { type Access, builtInTools } from "../../common/access.ts";
+import { type Access, builtInTools, listsAllow } from "../../common/access.ts";
 import { CLAUDE_TOOL_NAMES } from "../../common/claude-tools.ts";
 import type { Environment } from "../../process/environment.ts";
 import type { RunRequest } from "../backend.ts";
 import { TRIES_IN_A_CLI } from "../failures.ts";
-import { CLAUDE_CREDENTIALS, claudeSettings } from "./claude-settings.ts";
+import { addedFolders } from "./checkout.ts";
+import { CLAUDE_CREDENTIALS, claudeFolder, claudeSettings, shellVariables } from "./claude-settings.ts";
 import { readClaudeStream } from "./claude-stream.ts";
-import { type Cli, type Invocation, option, PARENT_WAIT_MS } from "./cli.ts";
+import { type Cli, type Invocation, option, PARENT_WAIT_MS, repeated } from "./cli.ts";
 
 const WEB_TOOLS = ["WebFetch", "WebSearch"];
 const DELEGATING_TOOLS = ["Task", "Agent", "Workflow", "mcp__deputy"];
@@ -33,9 +34,10 @@ function taskInput(task: string): Pick<Invocation, "args" | "stdin"> {
   return { args: ["--input-format", "stream-json"], stdin: `${JSON.stringify(message)}\n` };
 }
 
-function accessArguments(access: Access): string[] {
+function accessArguments(access: Access, isShellConfined: boolean): string[] {
   const { permission, tools, disallowedTools } = access;
-  const kept = builtInTools(access).flatMap((name) => CLAUDE_TOOL_NAMES[name] ?? []);
+  const readersShell = isShellConfined && listsAllow(access, "bash") ? ["bash"] : [];
+  const kept = [...builtInTools(access), ...readersShell].flatMap((name) => CLAUDE_TOOL_NAMES[name] ?? []);
   const web = WEB_TOOLS.filter((name) => tools?.includes(name));
   const mcp = listedMcpTools(access);
   const isListed = tools !== undefined || permission === "read-only";
@@ -77,8 +79,9 @@ export const claude: Cli = {
   greets: true,
   credentials: CLAUDE_CREDENTIALS,
   takesParentServer: true,
+  stateFolders: (request) => ({ needed: [claudeFolder(request)] }),
 
-  invoke({ request, scratch, parent }) {
+  invoke({ request, scratch, parent, confinedShell }) {
     const servers = parent && {
       mcpServers: {
         parent: {
@@ -89,10 +92,12 @@ export const claude: Cli = {
         },
       },
     };
-    const settings = claudeSettings(request, listedMcpTools(request.access));
+    const settings = claudeSettings(request, listedMcpTools(request.access), confinedShell);
     const input = taskInput(request.task);
     const args = [
-      ...["--print", "--output-format", "stream-json", "--verbose", ...accessArguments(request.access)],
+      ...["--print", "--output-format", "stream-json", "--verbose"],
+      ...accessArguments(request.access, confinedShell !== undefined),
+      ...repeated("--add-dir", addedFolders(request)),
       ...input.args,
       ...option("--settings", scratch.file("settings.json", JSON.stringify(settings))),
       ...option("--append-system-prompt-file", scratch.file("instructions.md", request.instructions)),
@@ -111,6 +116,7 @@ export const claude: Cli = {
           request.settings.env?.CLAUDE_CODE_MAX_RETRIES ??
           process.env.CLAUDE_CODE_MAX_RETRIES ??
           String(TRIES_IN_A_CLI - 1),
+        ...shellVariables(request, confinedShell),
         GLM_API_KEY: undefined,
         KIMI_API_KEY: undefined,
       },

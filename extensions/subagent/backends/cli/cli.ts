@@ -3,12 +3,15 @@ import type { Environment } from "../../process/environment.ts";
 import type { BackendFacts, RunRequest } from "../backend.ts";
 import type { Credentials } from "../credentials.ts";
 import type { Rule } from "../patterns.ts";
+import type { StateFolders } from "../state-folders.ts";
 import type { Reading } from "./reading.ts";
 
-/** The MCP server named `parent`, through which this one child reaches `ask_parent` and `message_parent`. */
+/** The MCP server named `parent`, through which this one child reaches its parent and asks to leave the sandbox. */
 export interface ParentServer {
   url: string;
   token: string;
+  /** The names of the tools that it serves. */
+  tools: string[];
 }
 
 /** How long a CLI waits for `ask_parent`. This is about the longest that a timer can run, so the job's own limit comes first. */
@@ -21,6 +24,8 @@ export interface Setting {
   cwd: string;
   scratch: Scratch;
   parent?: ParentServer;
+  /** The path of a program named `bash` that confines each command. When it is set, the CLI must use it as its shell. */
+  confinedShell?: string;
   /** Runs the CLI with arguments that call no model, such as `--version`, and gives what it prints. */
   ask(args: string[]): Promise<string>;
 }
@@ -38,6 +43,10 @@ export interface Cli extends BackendFacts {
   greets: boolean;
   credentials?: Credentials;
   takesParentServer?: boolean;
+  /** A CLI that has these runs in the outer sandbox when its job is confined. Any other must bring its own sandbox. */
+  stateFolders?(request: RunRequest): StateFolders;
+  /** A test in bash that is true when the CLI starts `confinedShell` for the user's sake, and not for the model's. */
+  ownUseOfShell?: string;
   /** Whether two that start together can trip over each other. */
   startsAlone?: boolean;
   /** For a CLI that retries in silence: each finds the provider's `message`, and any `status`, in a line of stderr. */
@@ -59,4 +68,9 @@ export interface Reader {
 /** Absent values leave their flag out. */
 export function option(flag: string, value: string | number | undefined): string[] {
   return value === undefined ? [] : [flag, String(value)];
+}
+
+/** Gives the flag once for each value. */
+export function repeated(flag: string, values: string[]): string[] {
+  return values.flatMap((value) => [flag, value]);
 }

@@ -1,12 +1,15 @@
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
 import { isInside } from "../../common/paths.ts";
 import { isRecord } from "../../common/schema.ts";
+import type { SandboxPolicy } from "../../process/sandbox/policy.ts";
 import type { RunRequest } from "../backend.ts";
-import { checkoutPaths } from "./checkout.ts";
-import { config } from "./codex-config.ts";
-import { inHome, readUserConfig, variableOf } from "./user-config.ts";
+import { addedFolders, checkoutPaths } from "./checkout.ts";
+import { repeated } from "./cli.ts";
+import { type ConfigValue, config } from "./codex-config.ts";
+import { inHome, readUserConfig, variableOf } from "../user-config.ts";
 
 const Profile = Type.Object({
   extends: Type.Optional(Type.String()),
@@ -25,12 +28,34 @@ export function sandboxArguments(request: RunRequest): string[] {
   if (permission === "yolo") return ["--dangerously-bypass-approvals-and-sandbox"];
   const isReadOnly = permission === "read-only";
   const denied = pathsDeniedByUser(request);
+  if (request.confinement === "writer" && request.sandbox) return confinedWriter(request.sandbox, denied);
+  // Codex reads everywhere, and would make an added folder writable.
+  const added = isReadOnly ? [] : repeated("--add-dir", addedFolders(request));
   if (Object.keys(denied).length === 0)
-    return isReadOnly ? ["--sandbox", "read-only"] : ["--sandbox", "workspace-write", ...protectingCheckout(request)];
+    return isReadOnly ? ["--sandbox", "read-only"] : ["--sandbox", "workspace-write", ...protectingCheckout(request), ...added];
   // `--sandbox` would replace the user's permission profile, so the same sandbox is given as a profile with their denials.
   const checkout = Object.fromEntries(checkoutPaths(request).map((path) => [path, "read"]));
   const profile = { extends: isReadOnly ? ":read-only" : ":workspace", filesystem: { ...checkout, ...denied } };
+  return [...usingProfile(profile), ...added];
+}
+
+function usingProfile(profile: ConfigValue): string[] {
   return config({ default_permissions: "pi-deputy", "permissions.pi-deputy": profile });
+}
+
+/** Our policy as a permission profile, which Codex's own sandbox holds its shell and its patches to. */
+function confinedWriter(policy: SandboxPolicy, denied: PathRules): string[] {
+  mkdirSync(policy.temp, { recursive: true, mode: 0o700 });
+  const granting = (access: string, paths: string[]): PathRules => Object.fromEntries(paths.map((path) => [path, access]));
+  const filesystem = {
+    ...granting("write", [...policy.writable, policy.temp]),
+    ...granting("read", policy.protectedPaths),
+    ...denied,
+  };
+  return [
+    ...usingProfile({ extends: ":read-only", filesystem, network: { enabled: policy.network } }),
+    ...config({ "shell_environment_policy.set.TMPDIR": policy.temp }),
+  ];
 }
 
 /** The sandbox leaves the temporary folders writable, and with them a checkout that lies in one. */

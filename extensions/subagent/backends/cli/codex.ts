@@ -66,8 +66,8 @@ export const codex: Cli = {
 
   invoke({ request, parent }) {
     // Codex keeps MCP tools behind a search, so the model has to be told of them.
-    const instructions =
-      request.instructions + (parent ? "\n\nThe MCP server `parent` has the tools ask_parent and message_parent." : "");
+    const aboutParent = parent ? `\n\nThe MCP server \`parent\` has these tools: ${parent.tools.join(", ")}.` : "";
+    const instructions = request.instructions + aboutParent;
     const inArgument = asToml(instructions).length <= LONGEST_ARGUMENT;
     const args = [
       ...["exec", "--json", "--skip-git-repo-check", ...sandboxArguments(request)],

@@ -10,6 +10,7 @@ import { findProgram, missingVariable } from "../programs.ts";
 import type { Cli, ParentServer } from "./cli.ts";
 import { watchLog } from "./log-watch.ts";
 import { Reading } from "./reading.ts";
+import { type ShellRelay, serveShell } from "./shell-relay.ts";
 
 /** The longest that a CLI which starts alone keeps the next one waiting. */
 const STAGGER_MS = 5000;
@@ -44,6 +45,7 @@ class Attempt {
   private readonly childRun: ChildRun;
   private readonly reading: Reading;
   private readonly over = new AbortController();
+  private shell: ShellRelay | undefined;
 
   constructor(cli: Cli, program: string[], request: RunRequest, channel: RunChannel) {
     this.cli = cli;
@@ -56,21 +58,31 @@ class Attempt {
 
   async run(): Promise<Ending> {
     const parent = await this.serveParent();
+    this.shell = await this.serveShell();
     const ending = await this.childRun.supervise(this.cli, this.channel, async () => {
       if (this.cli.startsAlone) await starts.add(() => this.start(parent));
       else await this.start(parent);
       return this.reading.ending;
     });
     this.over.abort();
+    await this.shell?.close();
     return ending;
   }
 
   private async serveParent(): Promise<ParentServer | undefined> {
-    if (!this.cli.takesParentServer || !this.channel.askParent) return undefined;
+    const hasTools = this.channel.askParent || this.channel.askToLeaveSandbox;
+    if (!this.cli.takesParentServer || !hasTools) return undefined;
     // The server listens on this machine's loopback, which a launcher's far side cannot reach.
     if (this.request.settings.launcher) return undefined;
     parentServer ??= import("./parent-server.ts");
-    return (await parentServer).serveParentTools(this.channel, this.over.signal);
+    return (await parentServer).serveParentTools(this.request, this.channel, this.over.signal);
+  }
+
+  private async serveShell(): Promise<ShellRelay | undefined> {
+    const { cli, request } = this;
+    const confiner = request.confinement === "writer" ? cli.supports.writerSandbox : cli.supports.readerShell;
+    if (!request.sandbox || confiner !== "ours") return undefined;
+    return serveShell(request, request.sandbox, cli.ownUseOfShell ?? "false");
   }
 
   /** Resolves once the CLI is far enough along for another to start. */
@@ -78,9 +90,10 @@ class Attempt {
     const { cli, request, childRun } = this;
     const { cwd, scratch } = childRun;
     const ask = (args: string[]): Promise<string> => this.ask(args);
-    const { args, stdin, env = {}, note } = await cli.invoke({ request, cwd, scratch, parent, ask });
+    const confinedShell = this.shell && scratch.program("bash", this.shell.script);
+    const { args, stdin, env = {}, note } = await cli.invoke({ request, cwd, scratch, parent, confinedShell, ask });
     if (note) this.channel.emit({ type: "note", text: note });
-    const child = childRun.start([...this.program, ...args], env);
+    const child = childRun.start([...this.program, ...args], env, cli.stateFolders?.(request));
     const firstRecord = this.readOutput(child);
     if (cli.greets) void firstRecord.then(this.expectHandshake());
     child.stdin.end(stdin);

@@ -3,26 +3,31 @@ import { Type } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
 import { stringify } from "smol-toml";
 import type { Setting } from "./cli.ts";
-import { inHome, readUserConfig, variableOf } from "./user-config.ts";
+import { inHome, readUserConfig, variableOf } from "../user-config.ts";
 
 /** Headless, leaving plan mode is approved by itself and switches to yolo, so no level may enter it. */
 const ALWAYS_DENIED = ["enter_plan_mode", "exit_plan_mode", "invoke_agent"];
 const READING_TOOLS = ["read_file", "read_many_files", "grep_search", "glob", "list_directory"];
+const SHELL = "run_shell_command";
 const OTHER_TOOLS = [
-  ...["write_file", "replace", "run_shell_command", "save_memory", "activate_skill"],
+  ...["write_file", "replace", "save_memory", "activate_skill"],
   ...["web_fetch", "google_web_search", "mcp_*", "discovered_tool_*"],
 ];
+
+const ALLOW_SHELL = { toolName: SHELL, decision: "allow", allowRedirection: true };
+const DENY_THE_REST = { toolName: "*", decision: "deny" };
 
 /** `denied` outranks the user's rules. `fallbacks` decide only what those leave open, and the first match wins. */
 const LEVELS = {
   "read-only": {
-    denied: OTHER_TOOLS,
-    fallbacks: [
-      { toolName: READING_TOOLS, decision: "allow" },
-      { toolName: "*", decision: "deny" },
-    ],
+    denied: [...OTHER_TOOLS, SHELL],
+    fallbacks: [{ toolName: READING_TOOLS, decision: "allow" }, DENY_THE_REST],
   },
-  "safe-edit": { denied: [], fallbacks: [{ toolName: "run_shell_command", decision: "allow" }] },
+  "read-only with a shell": {
+    denied: OTHER_TOOLS,
+    fallbacks: [ALLOW_SHELL, { toolName: READING_TOOLS, decision: "allow" }, DENY_THE_REST],
+  },
+  "safe-edit": { denied: [], fallbacks: [ALLOW_SHELL] },
   yolo: { denied: [], fallbacks: [] },
 };
 const HIGHEST_PRIORITY = 999;
@@ -36,7 +41,9 @@ const PolicySettings = Type.Object({ policyPaths: Type.Array(Type.String()) });
 
 /** `--policy` replaces the user's policies, so theirs are named again. Between equal priorities, the earlier file wins. */
 export function policyArguments(setting: Setting): string[] {
-  const { denied, fallbacks } = LEVELS[setting.request.access.permission];
+  const { permission } = setting.request.access;
+  const hasReadersShell = permission === "read-only" && setting.confinedShell;
+  const { denied, fallbacks } = LEVELS[hasReadersShell ? "read-only with a shell" : permission];
   const file = (name: string, priority: number, rules: object[]): string =>
     setting.scratch.file(name, stringify({ rule: rules.map((rule) => ({ ...rule, priority })) }));
   const paths = [

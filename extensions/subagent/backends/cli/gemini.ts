@@ -1,11 +1,21 @@
+import { delimiter, dirname, join } from "node:path";
+import type { Environment } from "../../process/environment.ts";
 import { outOfTurns, reported } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
 import { resultText } from "../tool-results.ts";
-import { type Cli, option } from "./cli.ts";
+import { inHome, variableOf } from "../user-config.ts";
+import { addedFolders } from "./checkout.ts";
+import { type Cli, option, repeated, type Setting } from "./cli.ts";
 import { policyArguments } from "./gemini-policy.ts";
 import { promptForGemini } from "./gemini-prompt.ts";
 
 const MODES = { "read-only": "default", "safe-edit": "auto_edit", yolo: "yolo" };
+
+/** Gemini has no setting for its shell, and runs the first `bash` on its PATH. */
+function shellVariables({ request, confinedShell }: Setting): Environment {
+  if (!confinedShell) return {};
+  return { PATH: dirname(confinedShell) + delimiter + variableOf(request, "PATH"), GEMINI_PROJECT_DIR: undefined };
+}
 
 export const gemini: Cli = {
   name: "gemini",
@@ -34,6 +44,9 @@ export const gemini: Cli = {
     keys: ["GEMINI_API_KEY", "GOOGLE_CLOUD_ACCESS_TOKEN", "GOOGLE_GENAI_USE_GCA", "GOOGLE_GENAI_USE_VERTEXAI"],
     folders: ["GEMINI_CLI_HOME"],
   },
+  stateFolders: (request) => ({ needed: [join(variableOf(request, "GEMINI_CLI_HOME") || inHome(request), ".gemini")] }),
+  // The user's hooks get this variable, and need their input. A script that starts Gemini or an MCP server has no `-c`.
+  ownUseOfShell: '[ "$1" != -c ] || [ -n "$GEMINI_PROJECT_DIR" ]',
 
   invoke(setting) {
     const { access, model, resume } = setting.request;
@@ -42,10 +55,11 @@ export const gemini: Cli = {
       ...["--skip-trust", "--output-format", "stream-json", "--approval-mode", MODES[access.permission]],
       ...policyArguments(setting),
       ...prompt.args,
+      ...repeated("--include-directories", addedFolders(setting.request)),
       ...option("--model", model),
       ...option("--resume", resume?.id),
     ];
-    return { ...prompt, args };
+    return { ...prompt, args, env: shellVariables(setting) };
   },
 
   read(run) {

@@ -1,6 +1,8 @@
 import { promptWithInstructions } from "../child-run.ts";
 import { outOfTurns, reported } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
+import { usualFolders } from "../state-folders.ts";
+import { inHome, variableOf } from "../user-config.ts";
 import { type Cli, option } from "./cli.ts";
 
 /** `off` switches the checks off, not the writing, so read-only gets the most careful policy there is. */
@@ -23,6 +25,10 @@ export const mcode: Cli = {
   finds: [],
   programs: () => [["mcode"]],
   greets: true,
+  stateFolders: (request) => ({
+    needed: [variableOf(request, "MINIMAX_DATA_DIR") || inHome(request, ".minimax")],
+    guessed: ["minimax-code", "mcode"].flatMap((name) => usualFolders(request, name)),
+  }),
 
   invoke: ({ request, cwd }) => ({
     args: [

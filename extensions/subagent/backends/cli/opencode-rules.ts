@@ -1,5 +1,5 @@
 import type { RunRequest } from "../backend.ts";
-import { checkoutPaths, globsFor } from "./checkout.ts";
+import { addedFolders, checkoutPaths, globsFor } from "./checkout.ts";
 
 /*
  * An agent's rules come after the user's, and the last match wins. So we only ever deny: `--auto` allows whatever no rule
@@ -8,6 +8,8 @@ import { checkoutPaths, globsFor } from "./checkout.ts";
 
 const NEVER = ["task*", "subagent*", "question*", "deputy_*"];
 const READING_TOOLS = ["read", "grep", "glob", "list"];
+/** The shell tool is `bash` in version 1, and `shell` in version 2. */
+const SHELL_TOOLS = ["bash", "shell"];
 const NAME_CHARACTERS = [..."abcdefghijklmnopqrstuvwxyz0123456789_-"];
 
 type Rules = Record<string, string | Record<string, string>>;
@@ -16,21 +18,27 @@ function denying(patterns: string[]): Record<string, string> {
   return Object.fromEntries(patterns.map((pattern) => [pattern, "deny"]));
 }
 
-/** Patterns for every name but those of the reading tools, which all have four letters. */
-function allButReadingTools(): string[] {
-  const beginnings = new Set(READING_TOOLS.flatMap((name) => [0, 1, 2, 3].map((length) => name.slice(0, length))));
+/** Patterns for every name but these, of which none may be the beginning of another. */
+function allBut(names: string[]): string[] {
+  const beginnings = new Set(names.flatMap((name) => [...name].map((_, length) => name.slice(0, length))));
   const wrongTurns = [...beginnings]
     .flatMap((beginning) => NAME_CHARACTERS.map((character) => beginning + character))
-    .filter((start) => !READING_TOOLS.some((name) => name.startsWith(start)));
-  return ["?", "??", "???", "?????*", ...wrongTurns.map((start) => `${start}*`)];
+    .filter((start) => !names.some((name) => name.startsWith(start)));
+  const tooShort = [...beginnings].filter((beginning) => beginning !== "");
+  return [...tooShort, ...names.map((name) => `${name}?*`), ...wrongTurns.map((start) => `${start}*`)];
 }
 
-export function permissionRules(request: RunRequest): Rules {
+export function permissionRules(request: RunRequest, isShellConfined: boolean): Rules {
+  const added = addedFolders(request).flatMap(globsFor);
+  // The added folders are the one thing that we allow, since no pattern can deny everything else.
+  const outside = { "external_directory*": { "*": "deny", ...Object.fromEntries(added.map((glob) => [glob, "allow"])) } };
   switch (request.access.permission) {
-    case "read-only":
-      return { ...denying(allButReadingTools()), "parent_*": "allow" };
+    case "read-only": {
+      const kept = [...READING_TOOLS, ...(isShellConfined ? SHELL_TOOLS : [])];
+      return { ...denying(allBut(kept)), "parent_*": "allow", ...outside };
+    }
     case "safe-edit":
-      return denying([...NEVER, "external_directory*"]);
+      return { ...denying(NEVER), ...outside };
     case "yolo":
       return { ...denying(NEVER), "external_directory*": denying(checkoutPaths(request).flatMap(globsFor)) };
   }

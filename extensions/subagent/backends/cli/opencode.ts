@@ -6,6 +6,7 @@ import { promptWithInstructions } from "../child-run.ts";
 import { accountSets } from "../credentials.ts";
 import { CUT_OFF, reported, unfinished } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
+import { configFolder, xdgFolders } from "../state-folders.ts";
 import { resultText } from "../tool-results.ts";
 import { type Cli, option, PARENT_WAIT_MS, type ParentServer, type Setting } from "./cli.ts";
 import { permissionRules } from "./opencode-rules.ts";
@@ -26,16 +27,17 @@ function withParentServer(mcp: Record<string, unknown>, { url, token }: ParentSe
 }
 
 /** The configuration that the user passes in the same variable, with ours added. */
-function configContent({ request, parent }: Setting, isV1: boolean): string {
+function configContent({ request, parent, confinedShell }: Setting, isV1: boolean): string {
   const given = parseJsonc(request.settings.env?.OPENCODE_CONFIG_CONTENT ?? process.env.OPENCODE_CONFIG_CONTENT ?? "");
   const own = isRecord(given) ? given : {};
   const agents = objectAt(own, "agent");
   // An agent of our own would escape the rules that the user gave `build`, the agent that OpenCode usually runs.
   const build = objectAt(agents, "build");
   const usersRules = typeof build.permission === "string" ? { "*": build.permission } : objectAt(build, "permission");
-  const permission = { ...usersRules, ...permissionRules(request) };
+  const permission = { ...usersRules, ...permissionRules(request, confinedShell !== undefined) };
   return JSON.stringify({
     ...own,
+    ...(confinedShell && { shell: confinedShell }),
     agent: { ...agents, build: { ...build, disable: false, mode: "primary", permission } },
     ...(parent && { mcp: withParentServer(objectAt(own, "mcp"), parent, isV1) }),
   });
@@ -68,6 +70,7 @@ export const opencode: Cli = {
   greets: false,
   credentials: { keys: ["OPENCODE_AUTH_CONTENT"], folders: ["XDG_DATA_HOME"] },
   takesParentServer: true,
+  stateFolders: (request) => ({ needed: xdgFolders(request, "opencode"), settings: [configFolder(request, "opencode")] }),
   // Runs that start together lock each other out of its one database.
   startsAlone: true,
   refusedEffort: /^Variant unavailable/,
@@ -89,7 +92,7 @@ export const opencode: Cli = {
     return {
       args,
       stdin: promptWithInstructions(request),
-      env: { OPENCODE_CONFIG_CONTENT: configContent(setting, isV1), ...hidingStoredLogins(request) },
+      env: { OPENCODE_CONFIG_CONTENT: configContent(setting, isV1), ...hidingStoredLogins(request), ...(setting.confinedShell && { SHELL: setting.confinedShell }) },
       note:
         !isV1 && thinking && !model ? "OpenCode 2 takes an effort only with a model, and none is named." : undefined,
     };

@@ -5,16 +5,39 @@ import type { AddressInfo } from "node:net";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { Type } from "@sinclair/typebox";
 import { digestOf } from "../../common/files.ts";
-import { mcpServer, mcpTool } from "../../common/mcp.ts";
-import type { RunChannel } from "../backend.ts";
+import { type McpTool, mcpServer, mcpTool } from "../../common/mcp.ts";
+import type { RunChannel, RunRequest } from "../backend.ts";
 import { NOTE_RECEIVED, PARENT_TOOLS } from "../parent-tools.ts";
 import type { ParentServer } from "./cli.ts";
+import { runOutsideSandbox } from "./commands.ts";
 
 /** Serves one child until `signal` fires. Only that child is given the token. */
-export async function serveParentTools(channel: RunChannel, signal: AbortSignal): Promise<ParentServer> {
+export async function serveParentTools(run: RunRequest, channel: RunChannel, signal: AbortSignal): Promise<ParentServer> {
   const token = randomBytes(32).toString("hex");
   const expected = Buffer.from(digestOf(`Bearer ${token}`));
   const tools = [
+    ...(channel.askParent ? talkingTools(channel) : []),
+    ...(channel.askToLeaveSandbox ? [leavingTool(run, channel, signal)] : []),
+  ];
+  const http = createServer(async (request, response) => {
+    if (!timingSafeEqual(expected, Buffer.from(digestOf(request.headers.authorization ?? ""))))
+      return void response.writeHead(403).end();
+    if (request.method !== "POST") return void response.writeHead(405).end();
+    const server = mcpServer("parent", tools);
+    const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
+    response.on("close", () => server.close());
+    await server
+      .connect(transport)
+      .then(() => transport.handleRequest(request, response))
+      .catch(() => response.destroy());
+  });
+  await once(http.listen(0, "127.0.0.1"), "listening");
+  signal.addEventListener("abort", () => http.close().closeAllConnections());
+  return { url: `http://127.0.0.1:${(http.address() as AddressInfo).port}/mcp`, token, tools: tools.map(({ declaration }) => declaration.name) };
+}
+
+function talkingTools(channel: RunChannel): McpTool[] {
+  return [
     mcpTool({
       name: "ask_parent",
       description: PARENT_TOOLS.ask_parent,
@@ -33,19 +56,14 @@ export async function serveParentTools(channel: RunChannel, signal: AbortSignal)
       },
     }),
   ];
-  const http = createServer(async (request, response) => {
-    if (!timingSafeEqual(expected, Buffer.from(digestOf(request.headers.authorization ?? ""))))
-      return void response.writeHead(403).end();
-    if (request.method !== "POST") return void response.writeHead(405).end();
-    const server = mcpServer("parent", tools);
-    const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
-    response.on("close", () => server.close());
-    await server
-      .connect(transport)
-      .then(() => transport.handleRequest(request, response))
-      .catch(() => response.destroy());
+}
+
+function leavingTool(request: RunRequest, channel: RunChannel, runIsOver: AbortSignal): McpTool {
+  return mcpTool({
+    name: "run_outside_sandbox",
+    description:
+      "Ask to run one shell command outside the sandbox, in the working folder, and give the reason. Only for a command that the sandbox blocks, such as one that needs the network. It may be denied.",
+    parameters: Type.Object({ command: Type.String(), reason: Type.String() }),
+    run: (asked, isCancelled) => runOutsideSandbox(asked, request, channel, AbortSignal.any([isCancelled, runIsOver])),
   });
-  await once(http.listen(0, "127.0.0.1"), "listening");
-  signal.addEventListener("abort", () => http.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${(http.address() as AddressInfo).port}/mcp`, token };
 }

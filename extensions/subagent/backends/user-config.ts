@@ -3,9 +3,9 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { parse as parseJsonc } from "jsonc-parser";
 import { parse as parseToml } from "smol-toml";
-import { messageOf } from "../../common/errors.ts";
-import { readText } from "../../common/files.ts";
-import type { RunRequest } from "../backend.ts";
+import { messageOf } from "../common/errors.ts";
+import { readText } from "../common/files.ts";
+import type { RunRequest } from "./backend.ts";
 
 /* Some flags replace what the user has set instead of adding to it. To keep the user's rules, we have to read them. */
 

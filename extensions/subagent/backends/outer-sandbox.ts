@@ -1,0 +1,57 @@
+import { existsSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { isInside } from "../common/paths.ts";
+import type { Scratch } from "../process/child.ts";
+import { realPathOf } from "../process/real-path.ts";
+import { confine } from "../process/sandbox/confine.ts";
+import type { SandboxPolicy } from "../process/sandbox/policy.ts";
+import type { RunRequest } from "./backend.ts";
+import { SETTINGS_NAMES, type StateFolders } from "./state-folders.ts";
+import { inHome } from "./user-config.ts";
+
+/**
+ * The command that runs a whole program in the sandbox. It may write what its job may write, and its own state folders
+ * apart from the settings in them. It keeps the network and its keys, since it has a model to call.
+ */
+export function inOuterSandbox(
+  command: string[],
+  request: RunRequest,
+  state: StateFolders,
+  scratch: Scratch,
+): string[] {
+  const { sandbox } = request;
+  if (!sandbox) return command;
+  // Only a path that exists can be protected.
+  scratch.writeHere();
+  const folders = preparedFolders(request, state);
+  const holdsNoState = (path: string): boolean => !folders.some((folder) => isInside(path, folder));
+  const policy: SandboxPolicy = {
+    ...sandbox,
+    writable: [...sandbox.writable, ...folders],
+    protectedPaths: [
+      ...sandbox.protectedPaths.filter(holdsNoState),
+      ...folders.flatMap((folder) => SETTINGS_NAMES.map((name) => realPathOf(join(folder, name)))),
+      ...projectsInside(folders, request),
+      realPathOf(scratch.folder),
+    ],
+    network: true,
+    hidesCredentials: false,
+  };
+  return confine(command, policy, request.cwd);
+}
+
+function preparedFolders(request: RunRequest, { needed, guessed = [], settings = [] }: StateFolders): string[] {
+  const named = (request.settings.stateFolders ?? []).map((path) =>
+    path.startsWith("~/") ? inHome(request, path.slice(2)) : path,
+  );
+  for (const folder of [...needed, ...named, ...settings]) mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const folders = [...needed, ...named, ...guessed.filter(existsSync)];
+  return [...new Set(folders.map((folder) => realPathOf(folder)))];
+}
+
+/** A read-only agent's project stays unwritable even where it lies in a state folder. */
+function projectsInside(folders: string[], { confinement, cwd, origin, addDirs = [] }: RunRequest): string[] {
+  if (confinement === "writer") return [];
+  const projects = [cwd, origin, ...addDirs].map((path) => realPathOf(path));
+  return projects.filter((project) => folders.some((folder) => isInside(folder, project)));
+}

@@ -1,0 +1,38 @@
+import { join } from "node:path";
+import type { RunRequest } from "./backend.ts";
+import { inHome, variableOf } from "./user-config.ts";
+
+/** Where a program keeps its logins and conversations. It must be able to write there inside the sandbox too. */
+export interface StateFolders {
+  /** These are made if they are missing, which the program could not do from inside. */
+  needed: string[];
+  /** These count only where they exist. */
+  guessed?: string[];
+  /** These stay unwritable, and are made only because the program does not start without them. */
+  settings?: string[];
+}
+
+/** The names under which programs keep, in their own folder, what would change how they run the next time. */
+export const SETTINGS_NAMES = [
+  ...["settings.json", "settings.local.json", "config.json", "config.toml", "config.yaml", "cli-config.json"],
+  ...["mcp.json", "mcp_config.json", "hooks.json", "trustedFolders.json", ".claude.json", ".env"],
+  ...["AGENTS.md", "CLAUDE.md", "GEMINI.md", "shell-snapshots", "session-env", "local", "bin"],
+  ...["agents", "commands", "extensions", "hooks", "plugins", "policies", "rules", "skills"],
+];
+
+/** The folders for data, state and caches that the XDG convention gives a program. */
+export function xdgFolders(request: RunRequest, name: string): string[] {
+  const bases = { XDG_DATA_HOME: ".local/share", XDG_STATE_HOME: ".local/state", XDG_CACHE_HOME: ".cache" };
+  return Object.entries(bases).map(([variable, usual]) =>
+    join(variableOf(request, variable) || inHome(request, usual), name),
+  );
+}
+
+export function configFolder(request: RunRequest, name: string): string {
+  return join(variableOf(request, "XDG_CONFIG_HOME") || inHome(request, ".config"), name);
+}
+
+/** Where a program of this name is likely to keep its state. */
+export function usualFolders(request: RunRequest, name: string): string[] {
+  return [inHome(request, `.${name}`), configFolder(request, name), ...xdgFolders(request, name)];
+}
