@@ -154,6 +154,8 @@ export interface Supports {
   resume: boolean;
   /** Whether `read-only` is enforced, rather than asked for. */
   readOnly: boolean;
+  /** Read-only rests on a mode of a program that we cannot vouch for, so it also runs whole in the sandbox if there is one. */
+  readOnlyIsItsWord?: boolean;
   toolLists: boolean;
   /** The levels that it takes. */
   thinking: readonly string[];

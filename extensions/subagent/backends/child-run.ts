@@ -102,3 +102,8 @@ export function promptWithInstructions({ instructions, task, resume }: RunReques
   if (resume || !instructions) return headedTask;
   return `<instructions>\n${instructions}\n</instructions>\n\n${headedTask}`;
 }
+
+/** The further folders that the agent works in, as its child sees them. */
+export function addedFolders({ addDirs = [], settings }: RunRequest): string[] {
+  return addDirs.map((folder) => mapFolder(settings, folder));
+}

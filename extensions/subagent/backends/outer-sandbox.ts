@@ -6,7 +6,7 @@ import { realPathOf } from "../process/real-path.ts";
 import { confine } from "../process/sandbox/confine.ts";
 import type { SandboxPolicy } from "../process/sandbox/policy.ts";
 import type { RunRequest } from "./backend.ts";
-import { SETTINGS_NAMES, type StateFolders } from "./state-folders.ts";
+import { cacheFolder, SETTINGS_NAMES, type StateFolders } from "./state-folders.ts";
 import { inHome } from "./user-config.ts";
 
 /**
@@ -34,10 +34,14 @@ export function inOuterSandbox(
       ...projectsInside(folders, request),
       realPathOf(scratch.folder),
     ],
+    readable: [...(sandbox.readable ?? []), scratch.folder],
     network: true,
     hidesCredentials: false,
   };
-  return confine(command, policy, request.cwd);
+  // The sandbox points caches at its temporary folder, where a program would download its plug-ins anew for each job.
+  const ownCache = `XDG_CACHE_HOME=${cacheFolder(request)}`;
+  const hasCache = folders.some((folder) => isInside(realPathOf(cacheFolder(request)), folder));
+  return confine(hasCache ? ["/usr/bin/env", ownCache, ...command] : command, policy, request.cwd);
 }
 
 function preparedFolders(request: RunRequest, { needed, guessed = [], settings = [] }: StateFolders): string[] {

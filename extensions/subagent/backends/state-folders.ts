@@ -22,10 +22,13 @@ export const SETTINGS_NAMES = [
 
 /** The folders for data, state and caches that the XDG convention gives a program. */
 export function xdgFolders(request: RunRequest, name: string): string[] {
-  const bases = { XDG_DATA_HOME: ".local/share", XDG_STATE_HOME: ".local/state", XDG_CACHE_HOME: ".cache" };
-  return Object.entries(bases).map(([variable, usual]) =>
-    join(variableOf(request, variable) || inHome(request, usual), name),
-  );
+  const data = variableOf(request, "XDG_DATA_HOME") || inHome(request, ".local/share");
+  const state = variableOf(request, "XDG_STATE_HOME") || inHome(request, ".local/state");
+  return [data, state, cacheFolder(request)].map((base) => join(base, name));
+}
+
+export function cacheFolder(request: RunRequest): string {
+  return variableOf(request, "XDG_CACHE_HOME") || inHome(request, ".cache");
 }
 
 export function configFolder(request: RunRequest, name: string): string {

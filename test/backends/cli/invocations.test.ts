@@ -18,7 +18,7 @@ async function invoke(cli, more) {
   const access = { permission: "safe-edit", disallowedTools: [] };
   const settings = { launcher: ["far"], env: { GLM_API_KEY: "dummy", OPENCODE_CONFIG_CONTENT: "{}" } };
   const request = { task: "go", instructions: "", cwd: "/project", access, settings, ...more };
-  const parent = { url: "http://127.0.0.1:1/mcp", token: "dummy" };
+  const parent = { url: "http://127.0.0.1:1/mcp", token: "dummy", tools: ["ask_parent"] };
   const invocation = await cli.invoke({ request, cwd: request.cwd, scratch, parent, ask: async () => "1.0.0" });
   return { ...invocation, files: [...scratch.files.values()] };
 }

@@ -10,6 +10,7 @@ const supports = {
   steer: false,
   resume: true,
   readOnly: true,
+  readOnlyIsItsWord: true,
   toolLists: false,
   thinking: [],
   maxTurns: false,
@@ -47,7 +48,7 @@ const BUILT_IN: AcpAgent[] = [
 function guessStateFolders(request: RunRequest, name: string, command: string[]): StateFolders {
   const words = command.flatMap((part) => basename(part).split(/\W+/));
   const programs = KNOWN_PROGRAMS.filter((program) => words.includes(program));
-  const names = [name, ...programs, ...(words.includes("npx") ? ["npm"] : [])];
+  const names = [name, ...programs];
   return { needed: [], guessed: names.flatMap((folder) => usualFolders(request, folder)) };
 }
 

@@ -11,7 +11,7 @@ import { messageOf } from "../../common/errors.ts";
 import { LIMITS } from "../../common/limits.ts";
 import type { Child } from "../../process/child.ts";
 import type { Ending, Failure, RunChannel, RunRequest } from "../backend.ts";
-import { ChildRun, promptWithInstructions } from "../child-run.ts";
+import { addedFolders, ChildRun, promptWithInstructions } from "../child-run.ts";
 import {
   CUT_OFF,
   EMPTY_ANSWER,
@@ -78,7 +78,10 @@ async function handshake({ agent, request, channel, run }: Turn, peer: ClientCon
     clientCapabilities: {},
   });
   // We never send `authenticate`, which would open a browser. A signed-out agent refuses the session instead.
-  const session = await openSession(peer, agent, request, run.cwd);
+  const added = addedFolders(request);
+  const takesFolders = added.length > 0 && agentCapabilities?.sessionCapabilities?.additionalDirectories;
+  const folders = { cwd: run.cwd, ...(takesFolders && { additionalDirectories: added }) };
+  const session = await openSession(peer, agent, request, folders);
   if (agentCapabilities?.loadSession) channel.emit({ type: "conversation", conversation: { id: session.sessionId } });
   await selectModel(peer, agent, session, request, channel);
   if (request.access.permission === "read-only") await enterReadOnlyMode(peer, agent, session, request, channel);

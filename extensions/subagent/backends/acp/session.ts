@@ -26,14 +26,14 @@ const SessionControls = Type.Object({
 });
 export type Session = Static<typeof SessionControls> & { sessionId: string };
 
-/** Starts a conversation in `cwd`, or loads the one that the request takes up again. */
+/** Starts a conversation in these folders, or loads the one that the request takes up again. */
 export async function openSession(
   peer: ClientContext,
   agent: AcpAgent,
   { resume }: RunRequest,
-  cwd: string,
+  folders: { cwd: string; additionalDirectories?: string[] },
 ): Promise<Session> {
-  const place = { cwd, mcpServers: [] };
+  const place = { ...folders, mcpServers: [] };
   const opened = resume
     ? await peer.request("session/load", { ...place, sessionId: resume.id })
     : await peer.request("session/new", place);

@@ -31,11 +31,6 @@ export function globsFor(path: string): string[] {
   return [plain, `${plain}/**`];
 }
 
-/** The further folders that the agent works in, as its CLI sees them. */
-export function addedFolders({ addDirs = [], settings }: RunRequest): string[] {
-  return addDirs.map((folder) => mapFolder(settings, folder));
-}
-
 /**
  * What a CLI's own rules keep its file tools from changing. The sandbox cannot protect a path that does not exist yet,
  * so a confined writer's protected paths are among them.

@@ -3,7 +3,7 @@ import { CLAUDE_TOOL_NAMES } from "../../common/claude-tools.ts";
 import type { Environment } from "../../process/environment.ts";
 import type { RunRequest } from "../backend.ts";
 import { TRIES_IN_A_CLI } from "../failures.ts";
-import { addedFolders } from "./checkout.ts";
+import { addedFolders } from "../child-run.ts";
 import { CLAUDE_CREDENTIALS, claudeFolder, claudeSettings, shellVariables } from "./claude-settings.ts";
 import { readClaudeStream } from "./claude-stream.ts";
 import { type Cli, type Invocation, option, PARENT_WAIT_MS, repeated } from "./cli.ts";

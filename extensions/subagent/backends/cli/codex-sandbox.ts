@@ -1,12 +1,14 @@
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
 import { isInside } from "../../common/paths.ts";
 import { isRecord } from "../../common/schema.ts";
 import type { SandboxPolicy } from "../../process/sandbox/policy.ts";
+import { rulesOf } from "../../process/sandbox/rules.ts";
 import type { RunRequest } from "../backend.ts";
-import { addedFolders, checkoutPaths } from "./checkout.ts";
+import { addedFolders } from "../child-run.ts";
+import { checkoutPaths } from "./checkout.ts";
 import { repeated } from "./cli.ts";
 import { type ConfigValue, config } from "./codex-config.ts";
 import { inHome, readUserConfig, variableOf } from "../user-config.ts";
@@ -45,11 +47,13 @@ function usingProfile(profile: ConfigValue): string[] {
 
 /** Our policy as a permission profile, which Codex's own sandbox holds its shell and its patches to. */
 function confinedWriter(policy: SandboxPolicy, denied: PathRules): string[] {
-  mkdirSync(policy.temp, { recursive: true, mode: 0o700 });
+  for (const folder of [policy.temp, ...(policy.placeholders ?? [])]) mkdirSync(folder, { recursive: true, mode: 0o700 });
+  // For a missing path, Codex would put an empty file into the project, which git would show.
+  const guarded = rulesOf(policy).filter(({ path, isWritable }) => !isWritable && existsSync(path));
   const granting = (access: string, paths: string[]): PathRules => Object.fromEntries(paths.map((path) => [path, access]));
   const filesystem = {
     ...granting("write", [...policy.writable, policy.temp]),
-    ...granting("read", policy.protectedPaths),
+    ...granting("read", guarded.map(({ path }) => path)),
     ...denied,
   };
   return [

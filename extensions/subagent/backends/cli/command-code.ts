@@ -1,10 +1,10 @@
 import { Type } from "@sinclair/typebox";
-import { promptWithInstructions } from "../child-run.ts";
+import { addedFolders, promptWithInstructions } from "../child-run.ts";
 import { beingRetried, CUT_OFF, outOfTurns, reported, signedOut, unfinished } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
 import { resultText } from "../tool-results.ts";
 import { checkoutPaths } from "./checkout.ts";
-import { type Cli, option } from "./cli.ts";
+import { type Cli, option, repeated } from "./cli.ts";
 
 /** Without `--yolo`, a headless run can edit nothing. */
 const MODES = {
@@ -60,6 +60,7 @@ export const commandCode: Cli = {
     args: [
       ...["--print", "--output-format", "json", "--skip-onboarding", "--no-auto-update"],
       ...MODES[request.access.permission],
+      ...repeated("--add-dir", addedFolders(request)),
       ...option("--mod", scratch.file("limits.ts", limitingMod(cwd, checkoutPaths(request)))),
       ...option("--model", request.model),
       ...option("--effort", request.thinking),

@@ -4,7 +4,7 @@ import { outOfTurns, reported } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
 import { resultText } from "../tool-results.ts";
 import { inHome, variableOf } from "../user-config.ts";
-import { addedFolders } from "./checkout.ts";
+import { addedFolders } from "../child-run.ts";
 import { type Cli, option, repeated, type Setting } from "./cli.ts";
 import { policyArguments } from "./gemini-policy.ts";
 import { promptForGemini } from "./gemini-prompt.ts";

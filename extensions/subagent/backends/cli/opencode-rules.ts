@@ -1,5 +1,6 @@
 import type { RunRequest } from "../backend.ts";
-import { addedFolders, checkoutPaths, globsFor } from "./checkout.ts";
+import { addedFolders } from "../child-run.ts";
+import { checkoutPaths, globsFor } from "./checkout.ts";
 
 /*
  * An agent's rules come after the user's, and the last match wins. So we only ever deny: `--auto` allows whatever no rule
@@ -29,7 +30,8 @@ function allBut(names: string[]): string[] {
 }
 
 export function permissionRules(request: RunRequest, isShellConfined: boolean): Rules {
-  const added = addedFolders(request).flatMap(globsFor);
+  const temp = request.sandbox ? [request.sandbox.temp] : [];
+  const added = [...addedFolders(request), ...temp].flatMap(globsFor);
   // The added folders are the one thing that we allow, since no pattern can deny everything else.
   const outside = { "external_directory*": { "*": "deny", ...Object.fromEntries(added.map((glob) => [glob, "allow"])) } };
   switch (request.access.permission) {
