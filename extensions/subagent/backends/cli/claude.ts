@@ -6,7 +6,7 @@ import { TRIES_IN_A_CLI } from "../failures.ts";
 import { addedFolders } from "../child-run.ts";
 import { CLAUDE_CREDENTIALS, claudeFolder, claudeSettings, shellVariables } from "./claude-settings.ts";
 import { readClaudeStream } from "./claude-stream.ts";
-import { type Cli, type Invocation, option, PARENT_WAIT_MS, repeated } from "./cli.ts";
+import { type Cli, type Invocation, isOffline, option, PARENT_WAIT_MS, repeated } from "./cli.ts";
 
 const WEB_TOOLS = ["WebFetch", "WebSearch"];
 const DELEGATING_TOOLS = ["Task", "Agent", "Workflow", "mcp__deputy"];
@@ -34,7 +34,8 @@ function taskInput(task: string): Pick<Invocation, "args" | "stdin"> {
   return { args: ["--input-format", "stream-json"], stdin: `${JSON.stringify(message)}\n` };
 }
 
-function accessArguments(access: Access, isShellConfined: boolean): string[] {
+function accessArguments(request: RunRequest, isShellConfined: boolean): string[] {
+  const { access } = request;
   const { permission, tools, disallowedTools } = access;
   const readersShell = isShellConfined && listsAllow(access, "bash") ? ["bash"] : [];
   const kept = [...builtInTools(access), ...readersShell].flatMap((name) => CLAUDE_TOOL_NAMES[name] ?? []);
@@ -46,6 +47,7 @@ function accessArguments(access: Access, isShellConfined: boolean): string[] {
       .flat()
       .filter((name) => !kept.includes(name)),
     ...(kept.includes("Edit") ? [] : ["NotebookEdit"]),
+    ...(isOffline(request) ? WEB_TOOLS : []),
     ...disallowedTools.filter((name) => /^(mcp__|[A-Z])/.test(name)),
   ];
   const allowed = ["mcp__parent", ...kept.filter((name) => name === "Bash"), ...web, ...mcp];
@@ -96,7 +98,7 @@ export const claude: Cli = {
     const input = taskInput(request.task);
     const args = [
       ...["--print", "--output-format", "stream-json", "--verbose"],
-      ...accessArguments(request.access, confinedShell !== undefined),
+      ...accessArguments(request, confinedShell !== undefined),
       ...repeated("--add-dir", addedFolders(request)),
       ...input.args,
       ...option("--settings", scratch.file("settings.json", JSON.stringify(settings))),

@@ -74,3 +74,8 @@ export function option(flag: string, value: string | number | undefined): string
 export function repeated(flag: string, values: string[]): string[] {
   return values.flatMap((value) => [flag, value]);
 }
+
+/** A CLI's web tools run beside the model's connection, so they would get past a sandbox that has no network. */
+export function isOffline({ confinement, sandbox }: RunRequest): boolean {
+  return confinement === "writer" && !sandbox?.network;
+}

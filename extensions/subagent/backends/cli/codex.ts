@@ -2,7 +2,7 @@ import { promptWithInstructions } from "../child-run.ts";
 import { reported } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, type Rule, text, when } from "../patterns.ts";
 import { resultText } from "../tool-results.ts";
-import { type Cli, option, PARENT_WAIT_MS } from "./cli.ts";
+import { type Cli, isOffline, option, PARENT_WAIT_MS } from "./cli.ts";
 import { asToml, config } from "./codex-config.ts";
 import { sandboxArguments } from "./codex-sandbox.ts";
 import type { Reading } from "./reading.ts";
@@ -76,6 +76,7 @@ export const codex: Cli = {
         approval_policy: "never",
         model_reasoning_effort: request.thinking,
         developer_instructions: inArgument ? instructions : undefined,
+        web_search: isOffline(request) ? "disabled" : undefined,
         "features.multi_agent": false,
         // Codex hides our marker from MCP servers, so this one could not tell that it is inside a subagent.
         "mcp_servers.deputy.command": "deputy",

@@ -2,16 +2,17 @@ import { join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
 import { stringify } from "smol-toml";
-import type { Setting } from "./cli.ts";
+import { isOffline, type Setting } from "./cli.ts";
 import { inHome, readUserConfig, variableOf } from "../user-config.ts";
 
 /** Headless, leaving plan mode is approved by itself and switches to yolo, so no level may enter it. */
 const ALWAYS_DENIED = ["enter_plan_mode", "exit_plan_mode", "invoke_agent"];
 const READING_TOOLS = ["read_file", "read_many_files", "grep_search", "glob", "list_directory"];
 const SHELL = "run_shell_command";
+const WEB_TOOLS = ["web_fetch", "google_web_search"];
 const OTHER_TOOLS = [
   ...["write_file", "replace", "save_memory", "activate_skill"],
-  ...["web_fetch", "google_web_search", "mcp_*", "discovered_tool_*"],
+  ...[...WEB_TOOLS, "mcp_*", "discovered_tool_*"],
 ];
 
 const ALLOW_SHELL = { toolName: SHELL, decision: "allow", allowRedirection: true };
@@ -44,10 +45,11 @@ export function policyArguments(setting: Setting): string[] {
   const { permission } = setting.request.access;
   const hasReadersShell = permission === "read-only" && setting.confinedShell;
   const { denied, fallbacks } = LEVELS[hasReadersShell ? "read-only with a shell" : permission];
+  const web = isOffline(setting.request) ? WEB_TOOLS : [];
   const file = (name: string, priority: number, rules: object[]): string =>
     setting.scratch.file(name, stringify({ rule: rules.map((rule) => ({ ...rule, priority })) }));
   const paths = [
-    file("denied.toml", HIGHEST_PRIORITY, [{ toolName: [...ALWAYS_DENIED, ...denied], decision: "deny" }]),
+    file("denied.toml", HIGHEST_PRIORITY, [{ toolName: [...ALWAYS_DENIED, ...denied, ...web], decision: "deny" }]),
     ...userPolicies(setting),
   ];
   if (fallbacks.length > 0) paths.push(file("fallbacks.toml", LOWEST_PRIORITY, fallbacks));

@@ -1,16 +1,19 @@
 import type { RunRequest } from "../backend.ts";
 import { addedFolders } from "../child-run.ts";
 import { checkoutPaths, globsFor } from "./checkout.ts";
+import { isOffline } from "./cli.ts";
 
 /*
  * An agent's rules come after the user's, and the last match wins. So we only ever deny: `--auto` allows whatever no rule
- * denies. A name that the user's rules for the agent also use would keep its early place, so each of ours ends in `*`.
+ * denies. The folders that the user added are the one exception. A name that the user's rules for the agent also use would keep its early place, so each of ours ends in `*`.
  */
 
 const NEVER = ["task*", "subagent*", "question*", "deputy_*"];
 const READING_TOOLS = ["read", "grep", "glob", "list"];
 /** The shell tool is `bash` in version 1, and `shell` in version 2. */
 const SHELL_TOOLS = ["bash", "shell"];
+/** `execute` runs scripts inside OpenCode 2 itself. */
+const WEB_TOOLS = ["webfetch*", "websearch*", "codesearch*", "execute*"];
 const NAME_CHARACTERS = [..."abcdefghijklmnopqrstuvwxyz0123456789_-"];
 
 type Rules = Record<string, string | Record<string, string>>;
@@ -32,7 +35,6 @@ function allBut(names: string[]): string[] {
 export function permissionRules(request: RunRequest, isShellConfined: boolean): Rules {
   const temp = request.sandbox ? [request.sandbox.temp] : [];
   const added = [...addedFolders(request), ...temp].flatMap(globsFor);
-  // The added folders are the one thing that we allow, since no pattern can deny everything else.
   const outside = { "external_directory*": { "*": "deny", ...Object.fromEntries(added.map((glob) => [glob, "allow"])) } };
   switch (request.access.permission) {
     case "read-only": {
@@ -40,7 +42,7 @@ export function permissionRules(request: RunRequest, isShellConfined: boolean): 
       return { ...denying(allBut(kept)), "parent_*": "allow", ...outside };
     }
     case "safe-edit":
-      return { ...denying(NEVER), ...outside };
+      return { ...denying([...NEVER, ...(isOffline(request) ? WEB_TOOLS : [])]), ...outside };
     case "yolo":
       return { ...denying(NEVER), "external_directory*": denying(checkoutPaths(request).flatMap(globsFor)) };
   }
