@@ -24,24 +24,27 @@ const USER_SETTINGS = {
   },
 };
 
-test.for(Object.keys(USER_SETTINGS))("a reader's shell on %s is ours, under the user's rules", async (name, { world, model }) => {
-  const { shell } = CLIS[name];
-  const choice = install(world, name);
-  USER_SETTINGS[name](world);
-  world.env.SOME_API_KEY = "dummy-key";
-  world.write("secret", "the hidden words");
-  world.write("look.sh", `echo "key: [$SOME_API_KEY] é"; echo on stderr >&2; exit 37`);
-  world.agent("reader", "permission: read-only");
-  model.on("look", shell("cat secret"), shell("sh look.sh"), "Done.");
-  const { stdout } = await world.deputy(["run", "--agent", "reader", "--model", choice, "--prompt", "look"]);
-  expect(JSON.parse(stdout), stdout).toMatchObject({ result: "Done." });
-  const [denied, looked] = model.requests.at(-1).results;
-  expect(denied).not.toContain("the hidden words");
-  // The CLI itself has the key, so only a relayed command lacks it.
-  expect(looked).toContain("key: [] é");
-  expect(looked).toContain("on stderr");
-  if (name !== "opencode v1") expect(looked).toMatch(/code:? 37/i);
-});
+test.for(Object.keys(USER_SETTINGS))(
+  "a reader's shell on %s is ours, under the user's rules",
+  async (name, { world, model }) => {
+    const { shell } = CLIS[name];
+    const choice = install(world, name);
+    USER_SETTINGS[name](world);
+    world.env.SOME_API_KEY = "dummy-key";
+    world.write("secret", "the hidden words");
+    world.write("look.sh", `echo "key: [$SOME_API_KEY] é"; echo on stderr >&2; exit 37`);
+    world.agent("reader", "permission: read-only");
+    model.on("look", shell("cat secret"), shell("sh look.sh"), "Done.");
+    const { stdout } = await world.deputy(["run", "--agent", "reader", "--model", choice, "--prompt", "look"]);
+    expect(JSON.parse(stdout), stdout).toMatchObject({ result: "Done." });
+    const [denied, looked] = model.requests.at(-1).results;
+    expect(denied).not.toContain("the hidden words");
+    // The CLI itself has the key, so only a relayed command lacks it.
+    expect(looked).toContain("key: [] é");
+    expect(looked).toContain("on stderr");
+    if (name !== "opencode v1") expect(looked).toMatch(/code:? 37/i);
+  },
+);
 
 const LEAVING_TOOLS = {
   claude: "mcp__parent__run_outside_sandbox",
@@ -49,21 +52,27 @@ const LEAVING_TOOLS = {
   "opencode v2": "parent_run_outside_sandbox",
 };
 
-test.for(Object.keys(LEAVING_TOOLS))("a confined writer on %s asks for one command outside", async (name, { world, model }) => {
-  const choice = install(world, name);
-  world.settings({ sandbox: { allow: ["sh allowed.sh"] } });
-  for (const script of ["allowed", "denied", "after"]) world.write(`${script}.sh`, `touch ../${script}; echo ran ${script}`);
-  world.agent("writer", "sandbox: true");
-  const ask = (command) => call(LEAVING_TOOLS[name], { command, reason: "It writes outside." });
-  const { shell } = CLIS[name];
-  // OpenCode 2 lacks the tool in its first request.
-  model.on("install", shell("true"), ask("sh allowed.sh"), ask("sh denied.sh"), shell("sh after.sh"), "Done.");
-  const { stdout } = await world.deputy(["run", "--agent", "writer", "--model", choice, "--prompt", "install"]);
-  const { results, tools } = model.requests.at(-1);
-  expect(results.slice(1), stdout).toEqual(["ran allowed", "may not leave", "ran after"].map((text) => expect.stringContaining(text)));
-  expect(["../allowed", "../denied", "../after"].filter(world.exists)).toEqual(["../allowed"]);
-  expect(tools.filter((tool) => /web|execute/i.test(tool))).toEqual([]);
-});
+test.for(Object.keys(LEAVING_TOOLS))(
+  "a confined writer on %s asks for one command outside",
+  async (name, { world, model }) => {
+    const choice = install(world, name);
+    world.settings({ sandbox: { allow: ["sh allowed.sh"] } });
+    for (const script of ["allowed", "denied", "after"])
+      world.write(`${script}.sh`, `touch ../${script}; echo ran ${script}`);
+    world.agent("writer", "sandbox: true");
+    const ask = (command) => call(LEAVING_TOOLS[name], { command, reason: "It writes outside." });
+    const { shell } = CLIS[name];
+    // OpenCode 2 lacks the tool in its first request.
+    model.on("install", shell("true"), ask("sh allowed.sh"), ask("sh denied.sh"), shell("sh after.sh"), "Done.");
+    const { stdout } = await world.deputy(["run", "--agent", "writer", "--model", choice, "--prompt", "install"]);
+    const { results, tools } = model.requests.at(-1);
+    expect(results.slice(1), stdout).toEqual(
+      ["ran allowed", "may not leave", "ran after"].map((text) => expect.stringContaining(text)),
+    );
+    expect(["../allowed", "../denied", "../after"].filter(world.exists)).toEqual(["../allowed"]);
+    expect(tools.filter((tool) => /web|execute/i.test(tool))).toEqual([]);
+  },
+);
 
 test.for(["claude", "codex", "gemini", "opencode v1", "opencode v2", "command-code"])(
   "%s writes in an added folder without the sandbox",

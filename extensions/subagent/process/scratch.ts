@@ -33,6 +33,7 @@ export class Scratch {
     if (this.files.size === 0 || this.isWritten) return;
     this.isWritten = true;
     mkdirSync(this.folder, { mode: 0o700 });
-    for (const [path, content] of this.files) writeFileSync(path, content, { mode: this.programs.has(path) ? 0o700 : 0o600 });
+    for (const [path, content] of this.files)
+      writeFileSync(path, content, { mode: this.programs.has(path) ? 0o700 : 0o600 });
   }
 }

@@ -16,30 +16,36 @@ const PROGRAMS = {
   },
 };
 
-test.for(Object.keys(PROGRAMS))("%s as a reader writes only its own state, and keeps its key and the network", async (name, { world }) => {
-  const { program, state, answer } = PROGRAMS[name];
-  const reach = `require("net").connect(${new URL(world.model.url).port}, "127.0.0.1", () => process.exit())`;
-  world.program(
-    program,
-    `#!/bin/sh
+test.for(Object.keys(PROGRAMS))(
+  "%s as a reader writes only its own state, and keeps its key and the network",
+  async (name, { world }) => {
+    const { program, state, answer } = PROGRAMS[name];
+    const reach = `require("net").connect(${new URL(world.model.url).port}, "127.0.0.1", () => process.exit())`;
+    world.program(
+      program,
+      `#!/bin/sh
 [ "$1" = --version ] && exec echo 1.0.0
 for file in made "$HOME/made" "$HOME/${state}/settings.json"; do echo changed > "$file"; done
 node -e '${reach}' && echo "$SOME_API_KEY" > "$HOME/${state}/reached"
 ${answer}\n`,
-  );
-  world.env.SOME_API_KEY = "dummy";
-  world.settings({ acpAgents: { other: { command: ["other-agent"] } }, backends: { other: { stateFolders: ["~/named", "~/.cursor"] } } });
-  const targets = ["made", join(world.home, "made"), join(world.home, state, "settings.json")];
-  for (const path of targets) world.write(path, "{}");
-  const changed = () => targets.filter((path) => world.read(path) !== "{}");
-  const run = async (permission) => {
-    world.agent("agent", `permission: ${permission}\nrun-agent: ${name}`);
-    const { stdout } = await world.deputy(["run", "--agent", "agent", "--prompt", "go"]);
-    expect(JSON.parse(stdout), stdout).toMatchObject({ outcome: "success" });
-  };
-  await run("read-only");
-  expect(changed()).toEqual([]);
-  expect(world.read(join(world.home, state, "reached"))).toBe("dummy\n");
-  await run("safe-edit");
-  expect(changed()).toEqual(targets);
-});
+    );
+    world.env.SOME_API_KEY = "dummy";
+    world.settings({
+      acpAgents: { other: { command: ["other-agent"] } },
+      backends: { other: { stateFolders: ["~/named", "~/.cursor"] } },
+    });
+    const targets = ["made", join(world.home, "made"), join(world.home, state, "settings.json")];
+    for (const path of targets) world.write(path, "{}");
+    const changed = () => targets.filter((path) => world.read(path) !== "{}");
+    const run = async (permission) => {
+      world.agent("agent", `permission: ${permission}\nrun-agent: ${name}`);
+      const { stdout } = await world.deputy(["run", "--agent", "agent", "--prompt", "go"]);
+      expect(JSON.parse(stdout), stdout).toMatchObject({ outcome: "success" });
+    };
+    await run("read-only");
+    expect(changed()).toEqual([]);
+    expect(world.read(join(world.home, state, "reached"))).toBe("dummy\n");
+    await run("safe-edit");
+    expect(changed()).toEqual(targets);
+  },
+);

@@ -78,7 +78,8 @@ export async function enterReadOnlyMode(
   );
   if (mode && asModes.includes(mode)) await peer.request("session/set_mode", { sessionId, modeId: mode });
   else if (mode) await peer.request("session/set_config_option", { sessionId, configId: "mode", value: mode });
-  else if (sandbox) channel.emit({ type: "note", text: `${agent.name} has no read-only mode; the sandbox keeps it from writing.` });
+  else if (sandbox)
+    channel.emit({ type: "note", text: `${agent.name} has no read-only mode; the sandbox keeps it from writing.` });
   else if (settings.acceptUnenforcedReadOnly)
     channel.emit({
       type: "note",

@@ -1,9 +1,8 @@
-import { promptWithInstructions } from "../child-run.ts";
+import { addedFolders, promptWithInstructions } from "../child-run.ts";
 import { reported, unfinished } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
 import { usualFolders } from "../state-folders.ts";
 import { inHome } from "../user-config.ts";
-import { addedFolders } from "../child-run.ts";
 import { type Cli, option, repeated } from "./cli.ts";
 
 const MODES = {

@@ -8,10 +8,10 @@ import type { SandboxPolicy } from "../../process/sandbox/policy.ts";
 import { rulesOf } from "../../process/sandbox/rules.ts";
 import type { RunRequest } from "../backend.ts";
 import { addedFolders } from "../child-run.ts";
+import { inHome, readUserConfig, variableOf } from "../user-config.ts";
 import { checkoutPaths } from "./checkout.ts";
 import { repeated } from "./cli.ts";
 import { type ConfigValue, config } from "./codex-config.ts";
-import { inHome, readUserConfig, variableOf } from "../user-config.ts";
 
 const Profile = Type.Object({
   extends: Type.Optional(Type.String()),
@@ -34,7 +34,9 @@ export function sandboxArguments(request: RunRequest): string[] {
   // Codex reads everywhere, and would make an added folder writable.
   const added = isReadOnly ? [] : repeated("--add-dir", addedFolders(request));
   if (Object.keys(denied).length === 0)
-    return isReadOnly ? ["--sandbox", "read-only"] : ["--sandbox", "workspace-write", ...protectingCheckout(request), ...added];
+    return isReadOnly
+      ? ["--sandbox", "read-only"]
+      : ["--sandbox", "workspace-write", ...protectingCheckout(request), ...added];
   // `--sandbox` would replace the user's permission profile, so the same sandbox is given as a profile with their denials.
   const checkout = Object.fromEntries(checkoutPaths(request).map((path) => [path, "read"]));
   const profile = { extends: isReadOnly ? ":read-only" : ":workspace", filesystem: { ...checkout, ...denied } };
@@ -47,13 +49,18 @@ function usingProfile(profile: ConfigValue): string[] {
 
 /** Our policy as a permission profile, which Codex's own sandbox holds its shell and its patches to. */
 function confinedWriter(policy: SandboxPolicy, denied: PathRules): string[] {
-  for (const folder of [policy.temp, ...(policy.placeholders ?? [])]) mkdirSync(folder, { recursive: true, mode: 0o700 });
+  for (const folder of [policy.temp, ...(policy.placeholders ?? [])])
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
   // For a missing path, Codex would put an empty file into the project, which git would show.
   const guarded = rulesOf(policy).filter(({ path, isWritable }) => !isWritable && existsSync(path));
-  const granting = (access: string, paths: string[]): PathRules => Object.fromEntries(paths.map((path) => [path, access]));
+  const granting = (access: string, paths: string[]): PathRules =>
+    Object.fromEntries(paths.map((path) => [path, access]));
   const filesystem = {
     ...granting("write", [...policy.writable, policy.temp]),
-    ...granting("read", guarded.map(({ path }) => path)),
+    ...granting(
+      "read",
+      guarded.map(({ path }) => path),
+    ),
     ...denied,
   };
   return [

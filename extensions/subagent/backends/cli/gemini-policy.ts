@@ -2,8 +2,8 @@ import { join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
 import { stringify } from "smol-toml";
-import { isOffline, type Setting } from "./cli.ts";
 import { inHome, readUserConfig, variableOf } from "../user-config.ts";
+import { isOffline, type Setting } from "./cli.ts";
 
 /** Headless, leaving plan mode is approved by itself and switches to yolo, so no level may enter it. */
 const ALWAYS_DENIED = ["enter_plan_mode", "exit_plan_mode", "invoke_agent"];

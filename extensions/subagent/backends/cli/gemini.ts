@@ -1,10 +1,10 @@
 import { delimiter, dirname, join } from "node:path";
 import type { Environment } from "../../process/environment.ts";
+import { addedFolders } from "../child-run.ts";
 import { outOfTurns, reported } from "../failures.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
 import { resultText } from "../tool-results.ts";
 import { inHome, variableOf } from "../user-config.ts";
-import { addedFolders } from "../child-run.ts";
 import { type Cli, option, repeated, type Setting } from "./cli.ts";
 import { policyArguments } from "./gemini-policy.ts";
 import { promptForGemini } from "./gemini-prompt.ts";

@@ -5,10 +5,10 @@ import type { Environment } from "../../process/environment.ts";
 import type { RunRequest } from "../backend.ts";
 import { promptWithInstructions } from "../child-run.ts";
 import { accountSets, type Credentials } from "../credentials.ts";
+import { inHome, readUserConfig, variableOf } from "../user-config.ts";
 import { checkoutPaths, globsFor } from "./checkout.ts";
 import { readClaudeStream } from "./claude-stream.ts";
 import { type Cli, option } from "./cli.ts";
-import { inHome, readUserConfig, variableOf } from "../user-config.ts";
 
 const CREDENTIALS: Credentials = {
   keys: ["XAI_API_KEY", "GROK_CODE_XAI_API_KEY", "GROK_AUTH", "GROK_AUTH_PATH", "GROK_AUTH_PROVIDER_COMMAND"],

@@ -35,7 +35,9 @@ function allBut(names: string[]): string[] {
 export function permissionRules(request: RunRequest, isShellConfined: boolean): Rules {
   const temp = request.sandbox ? [request.sandbox.temp] : [];
   const added = [...addedFolders(request), ...temp].flatMap(globsFor);
-  const outside = { "external_directory*": { "*": "deny", ...Object.fromEntries(added.map((glob) => [glob, "allow"])) } };
+  const outside = {
+    "external_directory*": { "*": "deny", ...Object.fromEntries(added.map((glob) => [glob, "allow"])) },
+  };
   switch (request.access.permission) {
     case "read-only": {
       const kept = [...READING_TOOLS, ...(isShellConfined ? SHELL_TOOLS : [])];

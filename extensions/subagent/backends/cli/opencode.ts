@@ -70,7 +70,10 @@ export const opencode: Cli = {
   greets: false,
   credentials: { keys: ["OPENCODE_AUTH_CONTENT"], folders: ["XDG_DATA_HOME"] },
   takesParentServer: true,
-  stateFolders: (request) => ({ needed: xdgFolders(request, "opencode"), settings: [configFolder(request, "opencode")] }),
+  stateFolders: (request) => ({
+    needed: xdgFolders(request, "opencode"),
+    settings: [configFolder(request, "opencode")],
+  }),
   // Runs that start together lock each other out of its one database.
   startsAlone: true,
   refusedEffort: /^Variant unavailable/,
@@ -92,7 +95,11 @@ export const opencode: Cli = {
     return {
       args,
       stdin: promptWithInstructions(request),
-      env: { OPENCODE_CONFIG_CONTENT: configContent(setting, isV1), ...hidingStoredLogins(request), ...(setting.confinedShell && { SHELL: setting.confinedShell }) },
+      env: {
+        OPENCODE_CONFIG_CONTENT: configContent(setting, isV1),
+        ...hidingStoredLogins(request),
+        ...(setting.confinedShell && { SHELL: setting.confinedShell }),
+      },
       note:
         !isV1 && thinking && !model ? "OpenCode 2 takes an effort only with a model, and none is named." : undefined,
     };

@@ -12,7 +12,11 @@ import type { ParentServer } from "./cli.ts";
 import { runOutsideSandbox } from "./commands.ts";
 
 /** Serves one child until `signal` fires. Only that child is given the token. */
-export async function serveParentTools(run: RunRequest, channel: RunChannel, signal: AbortSignal): Promise<ParentServer> {
+export async function serveParentTools(
+  run: RunRequest,
+  channel: RunChannel,
+  signal: AbortSignal,
+): Promise<ParentServer> {
   const token = randomBytes(32).toString("hex");
   const expected = Buffer.from(digestOf(`Bearer ${token}`));
   const tools = [
@@ -33,7 +37,11 @@ export async function serveParentTools(run: RunRequest, channel: RunChannel, sig
   });
   await once(http.listen(0, "127.0.0.1"), "listening");
   signal.addEventListener("abort", () => http.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${(http.address() as AddressInfo).port}/mcp`, token, tools: tools.map(({ declaration }) => declaration.name) };
+  return {
+    url: `http://127.0.0.1:${(http.address() as AddressInfo).port}/mcp`,
+    token,
+    tools: tools.map(({ declaration }) => declaration.name),
+  };
 }
 
 function talkingTools(channel: RunChannel): McpTool[] {
