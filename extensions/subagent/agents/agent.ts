@@ -25,6 +25,8 @@ export const FIELD_SCHEMAS = {
   context: oneOf(CONTEXTS),
   isolation: oneOf(ISOLATIONS),
   background: Type.Boolean(),
+  sandbox: Type.Boolean(),
+  addDirs: Type.Array(Text),
   maxTurns: Type.Integer({ minimum: 1 }),
   /** In seconds. */
   timeout: Type.Number({ exclusiveMinimum: 0, maximum: LIMITS.seconds }),

@@ -5,7 +5,7 @@ export const OWN_KEYS = [...Object.keys(FIELD_SCHEMAS), "tools", "disallowedTool
 
 /** Keys that limit what an agent may do. A near miss of one is read as that key, so that a typo never widens access. */
 const ACCESS_KEYS =
-  "tools disallowedTools disallowed_tools allowed-tools excludeTools readonly permission permissions permissionMode sandbox_mode".split(
+  "tools disallowedTools disallowed_tools allowed-tools excludeTools readonly permission permissions permissionMode sandbox sandbox_mode".split(
     " ",
   );
 

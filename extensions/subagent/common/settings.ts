@@ -74,7 +74,7 @@ const BackendSettings = Type.Partial(
 const SandboxSettings = Type.Partial(
   Type.Object({
     readerShell: Type.Boolean({ default: true, description: "Give read-only agents a shell that can change nothing." }),
-    writers: Type.Boolean({ default: false, description: "Confine every safe-edit agent." }),
+    writers: Type.Boolean({ default: false, description: "Confine every agent that can change files." }),
     network: Type.Boolean({ default: false, description: "Let confined writers use the network." }),
     allow: Type.Array(Type.String({ minLength: 1 }), { description: "Commands that may leave the sandbox unasked." }),
     reviewers: Type.Array(Type.String({ minLength: 1 }), {
@@ -104,7 +104,8 @@ const projectFields = {
   waitSeconds: seconds("waitSeconds", "How long subagent_job waits before it reports back."),
 };
 
-const ProjectSettings = Type.Partial(Type.Object(projectFields), closed);
+const ProjectSandbox = Type.Partial(Type.Pick(SandboxSettings, ["writers"]), closed);
+const ProjectSettings = Type.Partial(Type.Object({ ...projectFields, sandbox: ProjectSandbox }), closed);
 
 export const UserSettings = Type.Partial(
   Type.Object({
@@ -160,7 +161,9 @@ export function readProjectSettings(cwd: string): ProjectSettingsFile | undefine
 export function withProjectSettings(user: Settings, { values }: ProjectSettingsFile): Settings {
   const names = [...Object.keys(user.agents ?? {}), ...Object.keys(values.agents ?? {})];
   const agents = names.map((name) => [name, { ...agentOverride(user, name), ...agentOverride(values, name) }]);
-  return { ...user, ...values, agents: Object.fromEntries(agents) };
+  // A project can turn the sandbox on, and never off.
+  const sandbox = values.sandbox?.writers ? { ...user.sandbox, writers: true } : user.sandbox;
+  return { ...user, ...values, sandbox, agents: Object.fromEntries(agents) };
 }
 
 export function agentOverride({ agents = {} }: Pick<Settings, "agents">, name: string): AgentOverride {

@@ -1,16 +1,10 @@
 import type { BackendFacts } from "../backends/backend.ts";
 import { type Access, changesNoFiles } from "../common/access.ts";
 import { Refusal } from "../common/errors.ts";
-import type { BackendSettings } from "../common/settings.ts";
 import type { Step } from "./plan.ts";
 
 /** The access that a job gets on this backend: the agent's own, or less if the caller asked for less. */
-export function accessOn(
-  backend: BackendFacts,
-  settings: BackendSettings,
-  access: Access,
-  asked?: Step["access"],
-): Access {
+export function accessOn(backend: BackendFacts, access: Access, asked?: Step["access"]): Access {
   if (asked === "edit" && changesNoFiles(access)) {
     throw new Refusal(
       "invalid",
@@ -20,11 +14,5 @@ export function accessOn(
   // A backend that does not follow a tool list exactly would let an agent write although its list has no writing tool.
   const needsReadOnly = changesNoFiles(access) && !backend.supports.exactToolLists;
   const permission = asked === "read" || needsReadOnly ? "read-only" : access.permission;
-  if (permission === "read-only" && !backend.supports.readOnly && !settings.acceptUnenforcedReadOnly) {
-    throw new Refusal(
-      "invalid",
-      `${backend.name} cannot enforce read-only. Choose another backend, or set backends.${backend.name}.acceptUnenforcedReadOnly in deputy.json to make it a request.`,
-    );
-  }
   return { ...access, permission };
 }

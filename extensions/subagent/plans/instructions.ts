@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join, relative } from "node:path";
 import { SKILL_FOLDERS } from "../agents/skills.ts";
-import type { BackendFacts } from "../backends/backend.ts";
-import type { Access } from "../common/access.ts";
+import type { BackendFacts, Brief } from "../backends/backend.ts";
 import { projectFolders } from "../common/paths.ts";
+import type { Settings } from "../common/settings.ts";
 import { paragraphs } from "../common/text.ts";
 
 const INSTRUCTION_FILES = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
@@ -11,25 +11,53 @@ const INSTRUCTION_FILES = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
 const ROLE =
   "You are a subagent, doing one task for another agent. Only your last message reaches it, so put the whole result there. You cannot hand work on to other agents.";
 const READ_ONLY = "You are read-only: create, change and delete nothing.";
+const READER =
+  "Your shell runs in a sandbox: it can read, as with `git diff` and `git log`, but writes only to $TMPDIR and has no network.";
+const WRITER =
+  "You run in a sandbox: you can change only your working folder, folders added to it and $TMPDIR, and never git's hooks and config or an agent's settings.";
+const NO_NETWORK = "Your shell has no network.";
+const WAY_OUT =
+  "If a command needs more and your tools let you ask for that, ask, and give the reason. Do not work around a denial: report it.";
+
+/** What the child may do. It names no path, so that jobs in different folders share the start of their prompt. */
+export function describeLimits(
+  { access, confinement }: Pick<Brief, "access" | "confinement">,
+  { sandbox }: Pick<Settings, "sandbox">,
+): string | undefined {
+  if (confinement === "writer") return [WRITER, ...(sandbox?.network ? [] : [NO_NETWORK]), WAY_OUT].join(" ");
+  if (confinement === "reader") return `${READ_ONLY} ${READER}`;
+  return access.permission === "read-only" ? READ_ONLY : undefined;
+}
 
 /**
- * A child's system instructions: its role, the agent's own prompt and its preloaded skills. With a `projectFolder`, they
+ * A child's system instructions: its role, its limits, the agent's own prompt and its preloaded skills. With a `projectFolder`, they
  * also say where that project keeps the instructions and skills that the backend would not find by itself.
  */
 export function composeInstructions(
   agentPrompt: string | undefined,
   skills: string[],
-  access: Access,
+  limits: string | undefined,
   backend: BackendFacts,
   projectFolder: string | undefined,
 ): string {
   return paragraphs(
     ROLE,
-    access.permission === "read-only" && READ_ONLY,
+    limits,
     agentPrompt,
     ...skills,
     projectFolder && pointersToProjectFiles(backend, projectFolder),
   );
+}
+
+/** A follow-up keeps its job's instructions, and is told when its limits are no longer the ones that they state. */
+export function instructionsForFollowUp(
+  earlier: Brief,
+  now: Pick<Brief, "access" | "confinement">,
+  settings: Pick<Settings, "sandbox">,
+): string {
+  const limits = describeLimits(now, settings);
+  const haveChanged = limits !== describeLimits(earlier, settings);
+  return paragraphs(earlier.instructions, haveChanged && `These limits replace any that are stated above. ${limits}`);
 }
 
 function pointersToProjectFiles(backend: BackendFacts, cwd: string): string | undefined {

@@ -33,6 +33,8 @@ export interface Step {
   model?: string;
   thinking?: string;
   cwd?: string;
+  /** Turns the sandbox on. False leaves that to the agent and the settings, so it never turns it off. */
+  sandbox?: boolean;
   /** A note to add to the job's result. */
   note?: string;
   /** The rest is for hosts in which the user, or the user's own tool, makes the call. */
@@ -46,6 +48,8 @@ export interface Step {
   /** Only the user may set `maxTurns` or `timeoutSeconds` above the agent's own. */
   mayRaiseLimits?: boolean;
   account?: string;
+  /** Further folders to work in. Only the user may name them, since a confined writer can change them. */
+  addDirs?: string[];
 }
 
 export interface FanOut {

@@ -12,8 +12,11 @@ import type { Execution } from "../jobs/execute.ts";
 import type { JobRecord, JobSpec } from "../jobs/record.ts";
 import { repositoryOf } from "../workspaces/git.ts";
 import { accessOn } from "./access.ts";
+import { addedFolders } from "./added-folders.ts";
 import type { Caller } from "./caller.ts";
+import { settleConfinement } from "./confinement.ts";
 import { type HistorySource, historySource } from "./history.ts";
+import { instructionsForFollowUp } from "./instructions.ts";
 import { chooseModel, type ModelSources } from "./models.ts";
 import type { Phase, Plan, Step } from "./plan.ts";
 import { consentToAgent, loadSettings } from "./project.ts";
@@ -62,7 +65,7 @@ export async function preparePlan(
     checkTask(step.task);
     const agent = step.agent === undefined ? undefined : findAgent(catalog, step.agent);
     const choice = await chooseModel(step, agent, sources);
-    const { spec, notes } = specOf(step, agent, choice, plan, caller, settings);
+    const { spec, notes } = await specOf(step, agent, choice, plan, caller, settings);
     if (spec.isolation === "worktree") await repositoryOf(spec.brief.cwd);
     const context = plan.context ?? agent?.context ?? "isolated";
     const prepared = { task: step.task, as: step.as, agent, spec, backend: choice.backend, notes };
@@ -162,17 +165,35 @@ export async function prepareFollowUp(
   const { brief, timeoutSeconds } = record.spec;
   if (!isFolder(brief.cwd))
     throw new Refusal("invalid", `${id} worked in ${brief.cwd}, which is gone. Restore it, or start a new job.`);
-  const access = accessOn(backend, settings.backends?.[backend.name] ?? {}, brief.access, step.access);
+  const {
+    note: sandboxNote,
+    access,
+    confinement,
+  } = await settleConfinement({
+    access: accessOn(backend, brief.access, step.access),
+    isAsked: step.sandbox === true,
+    backend,
+    backendSettings: settings.backends?.[backend.name] ?? {},
+    sandbox: settings.sandbox,
+    earlier: brief,
+  });
   const spec = {
     ...record.spec,
     timeoutSeconds: limitOf(step, "timeoutSeconds", timeoutSeconds),
-    brief: { ...brief, access, maxTurns: limitOf(step, "maxTurns", brief.maxTurns) },
+    brief: {
+      ...brief,
+      instructions: instructionsForFollowUp(brief, { access, confinement }, settings),
+      access,
+      confinement,
+      addDirs: addedFolders(brief.addDirs ?? [], step, caller),
+      maxTurns: limitOf(step, "maxTurns", brief.maxTurns),
+    },
   };
   const followUp: PreparedStep = {
     task: step.task,
     spec,
     backend,
-    notes: step.note ? [...notes, step.note] : notes,
+    notes: [...notes, step.note, sandboxNote].filter((note) => note !== undefined),
     inherited: { continues: id, firstTask: record.firstTask ?? record.task, conversation, account, worktree },
   };
   return { chained: false, phases: [{ kind: "step", steps: [followUp] }], settings };

@@ -9,8 +9,10 @@ import { resolveTyped } from "../common/paths.ts";
 import type { BackendSettings, Settings } from "../common/settings.ts";
 import type { JobSpec } from "../jobs/record.ts";
 import { accessOn } from "./access.ts";
+import { addedFolders, foldersOf, ignoredFoldersNote } from "./added-folders.ts";
 import type { Caller } from "./caller.ts";
-import { composeInstructions } from "./instructions.ts";
+import { settleConfinement } from "./confinement.ts";
+import { composeInstructions, describeLimits } from "./instructions.ts";
 import type { ModelChoice } from "./models.ts";
 import type { Plan, Step } from "./plan.ts";
 import { unsupportedNotes } from "./unsupported.ts";
@@ -21,30 +23,43 @@ const ASSISTANT_ACCESS: Access = { permission: "safe-edit", disallowedTools: [] 
 const EXTENSION_SOURCE = /^(npm|git|builtin|https):/;
 
 /** Settles everything about one step. What the backend cannot do becomes a note, or a refusal where access is at stake. */
-export function specOf(
+export async function specOf(
   step: Step,
   agent: Agent | undefined,
   choice: ModelChoice,
   plan: Plan,
   caller: Caller,
   settings: Settings,
-): { spec: JobSpec; notes: string[] } {
+): Promise<{ spec: JobSpec; notes: string[] }> {
   const { backend } = choice;
   const backendSettings = settings.backends?.[backend.name] ?? {};
   const cwd = workingFolder(caller.cwd, step.cwd ?? agent?.cwd ?? ".");
-  const access = accessOn(backend, backendSettings, agent?.access ?? ASSISTANT_ACCESS, step.access);
+  const { note: sandboxNote, ...limits } = await settleConfinement({
+    access: accessOn(backend, agent?.access ?? ASSISTANT_ACCESS, step.access),
+    isAsked: Boolean(step.sandbox || agent?.sandbox),
+    backend,
+    backendSettings,
+    sandbox: settings.sandbox,
+  });
   const skills = preloadSkills(agent?.skills ?? [], caller);
   const account = step.account ?? agent?.account;
   if (account) checkAccount(account, backend.name, backendSettings);
 
   const projectFolder = agent?.inheritProjectContext === false ? undefined : cwd;
   const brief: Brief = {
-    instructions: composeInstructions(agent?.instructions, skills.texts, access, backend, projectFolder),
+    instructions: composeInstructions(
+      agent?.instructions,
+      skills.texts,
+      describeLimits(limits, settings),
+      backend,
+      projectFolder,
+    ),
     cwd,
     model: choice.model,
     thinking: choice.thinking,
     verbatimEffort: choice.verbatimEffort,
-    access,
+    ...limits,
+    addDirs: addedFolders(foldersOf(agent), step, caller),
     maxTurns: limitOf(step, "maxTurns", agent?.maxTurns),
     mcpServers: agent?.mcpServers,
     extensions: agent && extensionsOf(agent),
@@ -63,7 +78,7 @@ export function specOf(
     account,
   };
   const notes = [
-    ...[choice.note, step.note].filter((note) => note !== undefined),
+    ...[choice.note, step.note, sandboxNote, ignoredFoldersNote(agent)].filter((note) => note !== undefined),
     ...fileNotes(agent, choice),
     ...skills.notes,
     ...unsupportedNotes(backend, backendSettings, brief),

@@ -10,9 +10,6 @@ export function unsupportedNotes({ name, supports }: BackendFacts, settings: Bac
     const fields = new Intl.ListFormat("en").format(ignored);
     notes.push(`${fields} ${ignored.length > 1 ? "do" : "does"} not apply on ${name}; it runs as ${permission}.`);
   }
-  if (permission === "read-only" && !supports.readOnly) {
-    notes.push(`${name} is only asked to be read-only; nothing enforces it.`);
-  }
   const hasCapInUsdAlone = settings.accounts?.some(({ spendCap }) => spendCap?.usd && !spendCap.tokens);
   if (hasCapInUsdAlone && !supports.cost) {
     notes.push(`${name} reports no cost, so a cap in usd never binds. Cap its tokens.`);

@@ -6,6 +6,7 @@ import type { Draft } from "../draft.ts";
 const SECONDS_PER: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600 };
 /** A number and perhaps a unit, of which the start is captured: `90`, `1.5h`, `10 minutes`. */
 const DURATION = /^(\d+(?:\.\d+)?)\s*(?:(ms|s|m|h)(?:ec|in|r|our)?(?:ond|ute)?s?)?$/;
+const READ_ONLY = /^read[-_ ]?only$/i;
 
 /** This package's own keys, most of which Claude Code shares. */
 export function readOwnKeys(draft: Draft): void {
@@ -26,6 +27,8 @@ export function readOwnKeys(draft: Draft): void {
   readList(draft, "extensions");
   readMcpServers(draft, "mcpServers");
   readAccess(draft);
+  readSandbox(draft);
+  readAddDirs(draft);
 }
 
 export function asText(value: unknown): unknown {
@@ -106,10 +109,24 @@ function readAccess(draft: Draft): void {
   readPermission(draft);
 }
 
+/** Other tools may put other values here. Whatever is not a plain no turns the sandbox on, since that only narrows. */
+function readSandbox(draft: Draft): void {
+  const written = String(draft.values.get("sandbox") ?? "").trim();
+  if (READ_ONLY.test(written) || /^(|false|no|off|0|none)$/i.test(written)) return;
+  if (!/^(true|yes|on|1)$/i.test(written))
+    draft.report("error", "sandbox", "`sandbox` must be true or false. It is read as true.");
+  draft.set("sandbox", "sandbox", true);
+}
+
+function readAddDirs(draft: Draft): void {
+  const value = draft.values.get("addDirs");
+  draft.set("addDirs", "addDirs", typeof value === "string" ? splitCommas(value) : value);
+}
+
 function readMisplacedReadOnly(draft: Draft): void {
   const { values } = draft;
   for (const key of ["mode", "access", "sandbox"]) {
-    if (!/^read[-_ ]?only$/i.test(String(values.get(key)))) continue;
+    if (!READ_ONLY.test(String(values.get(key)))) continue;
     draft.report(
       "error",
       key,

@@ -1,6 +1,7 @@
 import { Type } from "@sinclair/typebox";
 import { STOPPED } from "../../backends/failures.ts";
 import { messageOf } from "../../common/errors.ts";
+import { resolveTyped } from "../../common/paths.ts";
 import { oneLine } from "../../common/text.ts";
 import type { Job } from "../../jobs/job.ts";
 import type { Jobs } from "../../jobs/jobs.ts";
@@ -36,6 +37,8 @@ const FLAGS = {
   effort: textFlag,
   account: textFlag,
   resume: textFlag,
+  sandbox: switchFlag,
+  "add-dir": Type.Array(textFlag),
   list: switchFlag,
   "yes-project-agents": switchFlag,
 };
@@ -48,7 +51,7 @@ function runCommand(form: RunForm): Command {
   return {
     usage: `run --agent NAME [--prompt TEXT | --prompt-file FILE | < FILE] [--file PATH]… [--cwd DIR] [--timeout MS]
     [--cli BACKEND] [--model MODEL] [--effort LEVEL] [--account NAME] [--resume ID] [--agents-dir DIR]
-    [--scope user|project|both] [--yes-project-agents] [--list]`,
+    [--sandbox] [--add-dir DIR]… [--scope user|project|both] [--yes-project-agents] [--list]`,
     summary: "Run an agent, and print its result as one JSON object",
     async run(args) {
       try {
@@ -81,6 +84,8 @@ async function runAgent(args: string[], form: RunForm): Promise<Output> {
     modelStyle: form.modelStyle,
     thinking,
     account: flags.account,
+    sandbox: flags.sandbox,
+    addDirs: flags["add-dir"]?.map((folder) => resolveTyped(process.cwd(), folder)),
     timeoutSeconds: flags.timeout ? Number(flags.timeout) / 1000 : undefined,
     mayRaiseLimits: true,
   };

@@ -33,6 +33,7 @@ const Start = Type.Object({
   access: Type.Optional(
     oneOf(["read", "edit"], { description: "Narrows the agent's own access. With no agent, read by default" }),
   ),
+  sandbox: Type.Optional(Type.Boolean({ description: "Confine its edits and shell to cwd" })),
   max_turns: Type.Optional(Type.Integer({ minimum: 1 })),
   timeout_seconds: Type.Optional(Type.Integer({ minimum: 1, description: "Can only shorten the user's limit" })),
   account: optionalText,
@@ -99,6 +100,7 @@ function stepOf(parameters: Static<typeof Start>): Step {
     thinking: parameters.effort,
     account: parameters.account,
     access: parameters.access ?? defaultAccess,
+    sandbox: parameters.sandbox,
     maxTurns: parameters.max_turns,
     timeoutSeconds: parameters.timeout_seconds,
   };

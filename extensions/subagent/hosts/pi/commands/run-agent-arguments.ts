@@ -8,16 +8,20 @@ export const FLAGS = {
   "--scope": "Which agents to look among",
   "--model": "provider/id, or backend:model",
   "--thinking": "How hard the model thinks",
+  "--sandbox": "Confine its edits and its shell to its folder",
+  "--add-dir": "A further folder to work in",
   "--background": "Return at once; the result arrives later",
   "--yes-project-agents": "Run a project agent without asking",
 };
-export const VALUE_FLAGS = ["--scope", "--model", "--thinking"];
+export const VALUE_FLAGS = ["--scope", "--model", "--thinking", "--add-dir"];
 
 const Flags = Type.Partial(
   Type.Object({
     "--scope": oneOf(SCOPES),
     "--model": Type.String({ minLength: 1 }),
     "--thinking": oneOf(THINKING_LEVELS),
+    "--sandbox": Type.Boolean(),
+    "--add-dir": Type.Array(Type.String()),
     "--background": Type.Boolean(),
     "--yes-project-agents": Type.Boolean(),
   }),
@@ -25,11 +29,12 @@ const Flags = Type.Partial(
 export type Flags = Static<typeof Flags>;
 
 const USAGE =
-  "Usage: /run-agent [--scope user|project|both] [--model <id>] [--thinking <level>] [--background] [--yes-project-agents] <agent> [task]";
+  "Usage: /run-agent [--scope user|project|both] [--model <id>] [--thinking <level>] [--sandbox] [--add-dir <folder>]… [--background] [--yes-project-agents] <agent> [task]";
 
 /** Reads the leading flags. `rest` starts at the agent's name, and is exactly as typed. */
 export function parseFlags(text: string): { flags: Flags; rest: string } {
-  const flags: Record<string, string | boolean> = {};
+  const flags: Record<string, string | string[] | boolean> = {};
+  const addDirs: string[] = [];
   let rest = text.trimStart();
   const take = (pattern: RegExp): string => {
     const [whole = "", ...groups] = pattern.exec(rest) ?? [];
@@ -41,8 +46,10 @@ export function parseFlags(text: string): { flags: Flags; rest: string } {
     if (!(name in FLAGS))
       throw new Refusal("invalid", `There is no flag ${name}.${didYouMean(name, Object.keys(FLAGS))} ${USAGE}`);
     if (VALUE_FLAGS.includes(name)) {
-      flags[name] = take(/^(?:=|\s+(?!-))(?:"([^"]*)"|'([^']*)'|(\S+))/);
-      if (!flags[name]) throw new Refusal("invalid", `${name} needs a value. ${USAGE}`);
+      const value = take(/^(?:=|\s+(?!-))(?:"([^"]*)"|'([^']*)'|(\S+))/);
+      if (!value) throw new Refusal("invalid", `${name} needs a value. ${USAGE}`);
+      if (name === "--add-dir") addDirs.push(value);
+      flags[name] = name === "--add-dir" ? addDirs : value;
     } else if (rest.startsWith("=")) throw new Refusal("invalid", `${name} takes no value. ${USAGE}`);
     else flags[name] = true;
     rest = rest.trimStart();

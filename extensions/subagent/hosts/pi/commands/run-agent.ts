@@ -81,6 +81,8 @@ function planOf({ agent, task, scope, flags, caller }: Request): Plan {
     task: hasTask ? task : usualTask(caller),
     model: flags["--model"],
     thinking: flags["--thinking"],
+    sandbox: flags["--sandbox"],
+    addDirs: flags["--add-dir"],
   };
   return singleStep(step, { scope, context: seesConversation ? amount : undefined });
 }

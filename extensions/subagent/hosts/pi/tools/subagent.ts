@@ -23,6 +23,7 @@ function planOf({
   agentScope,
   context,
   isolation,
+  sandbox,
 }: SubagentParameters): Plan {
   const given = Object.entries({ agent, task, tasks, chain }).flatMap(([name, value]) => (value ? [name] : []));
   const items = tasks ?? chain ?? (agent && task ? [{ agent, task }] : undefined);
@@ -46,6 +47,7 @@ function planOf({
       model: item.model ?? model,
       thinking: item.thinking ?? thinking,
       cwd: item.cwd ?? cwd,
+      sandbox,
     }),
   );
   const phases: Plan["phases"] = chain
