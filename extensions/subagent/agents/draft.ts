@@ -19,6 +19,8 @@ export class Draft {
   private readonly lines = new Map<string, number>();
   private permission: Permission | undefined;
   private tools: string[] | undefined;
+  /** An entry such as `Bash(git diff:*)`, in a list that does not grant the whole shell. */
+  private limitedShell: { key: string; entry: string } | undefined;
   private readonly denied = new Set<string>();
 
   constructor(file: AgentFile, source: Source) {
@@ -46,13 +48,22 @@ export class Draft {
   }
 
   get access(): Access {
+    // A shell that is limited to some commands can be a reader's, which changes nothing, and never a writer's.
+    const wholeTools = this.limitedShell ? this.tools?.filter((name) => name !== "bash") : this.tools;
     // A list of reading tools is how Claude Code and Gemini CLI spell read-only.
-    const onlyReads = this.tools?.every((name) => READING_TOOLS.includes(name)) && !this.fields.mcpServers;
-    return {
-      permission: onlyReads ? "read-only" : (this.permission ?? "safe-edit"),
-      tools: this.tools,
-      disallowedTools: [...this.denied],
-    };
+    const onlyReads = wholeTools?.every((name) => READING_TOOLS.includes(name)) && !this.fields.mcpServers;
+    const permission = onlyReads ? "read-only" : (this.permission ?? "safe-edit");
+    const tools = permission === "read-only" ? this.tools : wholeTools;
+    return { permission, tools, disallowedTools: [...this.denied] };
+  }
+
+  /** Called once every key is read, since any of them may make the agent read-only. */
+  reportLimitedShell(): void {
+    if (!this.limitedShell || this.access.permission === "read-only") return;
+    const { key, entry } = this.limitedShell;
+    const advice =
+      "Write `Bash` to grant the whole tool, or `permission: read-only` for a shell that can change nothing.";
+    this.report("warning", key, `\`${entry}\` cannot be enforced, so it grants nothing. ${advice}`);
   }
 
   lineOf(key: string): number {
@@ -100,7 +111,13 @@ export class Draft {
 
   /** A second list narrows the first to the tools that both allow. */
   allowOnly(key: string, list: unknown): void {
-    const names = this.toolNames(key, list).flatMap((name) => this.granted(key, name) ?? []);
+    const entries = this.toolNames(key, list);
+    const shellEntry = entries.find(isLimitedShell);
+    const names = entries.filter((entry) => !isLimitedShell(entry)).flatMap((entry) => this.granted(key, entry) ?? []);
+    if (shellEntry && !names.some((name) => matchesTool(name, "bash"))) {
+      this.limitedShell ??= { key, entry: shellEntry };
+      names.push("bash");
+    }
     if (!names.includes("*")) this.tools = [...new Set(this.tools ? allowedByBoth(names, this.tools) : names)];
     this.noteOrigin("tools", key);
   }
@@ -109,13 +126,12 @@ export class Draft {
   private granted(key: string, entry: string): string | undefined {
     if (/^(\*|all)$/i.test(entry)) return "*";
     if (/^none$/i.test(entry)) return undefined;
-    // An entry may have a scope in brackets: `Bash(git push *)`.
-    const [, tool = entry, scope] = /^(.+?)\s*\((.*?)\)?$/.exec(entry) ?? [];
+    const { tool, isWhole } = readEntry(entry);
     if (isDelegatingTool(tool)) {
       this.report("warning", key, `\`${entry}\` is dropped, because a subagent cannot delegate.`);
       return undefined;
     }
-    if (scope === undefined || /^\*+$/.test(scope)) return translateTool(tool);
+    if (isWhole) return translateTool(tool);
     const advice = `Write \`${tool}\` to grant the whole tool.`;
     this.report("warning", key, `\`${entry}\` cannot be enforced, so it grants nothing. ${advice}`);
     return undefined;
@@ -144,6 +160,17 @@ export class Draft {
     if (!origins.some((origin) => origin.key === key))
       this.origins[field] = [...origins, { key, line: this.lineOf(key) }];
   }
+}
+
+/** An entry of a tool list may have a scope in brackets: `Bash(git push *)`. */
+function readEntry(entry: string): { tool: string; isWhole: boolean } {
+  const [, tool = entry, scope] = /^(.+?)\s*\((.*?)\)?$/.exec(entry) ?? [];
+  return { tool, isWhole: scope === undefined || /^\*+$/.test(scope) };
+}
+
+function isLimitedShell(entry: string): boolean {
+  const { tool, isWhole } = readEntry(entry);
+  return !isWhole && translateTool(tool) === "bash";
 }
 
 /** Either list may hold patterns, so each is tried against the other. */

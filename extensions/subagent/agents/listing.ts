@@ -1,4 +1,4 @@
-import { changesNoFiles } from "../common/access.ts";
+import { changesNoFiles, describeTools } from "../common/access.ts";
 import { shortPath } from "../common/paths.ts";
 import { search } from "../common/search.ts";
 import { agentOverride, type Settings } from "../common/settings.ts";
@@ -87,8 +87,9 @@ function describeAgent(agent: Agent, settings: Settings, cwd: string): string {
     sourceOf(agent, cwd),
     describeModel(agent, settings),
     changesNoFiles(access) && access.permission !== "read-only" ? "changes no files" : access.permission,
-    access.tools && `tools: ${access.tools.join(", ") || "none"}`,
+    access.tools && `tools: ${describeTools(access)}`,
     access.disallowedTools.length > 0 && `not: ${access.disallowedTools.join(", ")}`,
+    !changesNoFiles(access) && (agent.sandbox || settings.sandbox?.writers) && "sandbox",
     agent.context && `context ${agent.context}`,
     agent.isolation === "worktree" && "worktree",
     agent.background && "background",

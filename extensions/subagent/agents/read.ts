@@ -79,6 +79,10 @@ function readSource(file: AgentFile, source: Source, text: string): Reading {
   if (file.dialect === "prompts" && !(values.get("name") && values.get("description"))) return NOT_AN_AGENT;
   if (isSwitchedOff(draft)) return NOT_AN_AGENT;
   for (const readKeys of KEY_READERS) readKeys(draft);
+  draft.reportLimitedShell();
+  // A file that holds no tool list cannot say that its source left the shell out.
+  const mayHaveLostItsList = hasStamp(text) && draft.access.permission === "read-only" && !draft.access.tools;
+  if (mayHaveLostItsList) draft.deny("tools", "bash");
 
   const fields = checkedFields(draft);
   const instructions = draft.instructions.trim();

@@ -46,14 +46,20 @@ export function listsAllow({ tools, disallowedTools }: Access, name: string): bo
   return (tools?.some(matches) ?? true) && !disallowedTools.some(matches);
 }
 
-/** The built-in tools that the lists and the permission leave. */
+/** The built-in tools that the lists and the permission leave. A reader's shell, which a sandbox adds, is not among them. */
 export function builtInTools(access: Access): string[] {
   return (access.permission === "read-only" ? READING_TOOLS : BUILT_IN_TOOLS).filter((name) =>
     listsAllow(access, name),
   );
 }
 
-/** True also for an agent that is read-only by its tool lists alone. */
+/** True also for an agent that is read-only by its tool lists alone, and for a reader with a shell. */
 export function changesNoFiles(access: Access): boolean {
   return !builtInTools(access).some((name) => WRITING_TOOLS.includes(name));
+}
+
+/** The tool list for a reader of listings, who would take a plain `bash` for a shell that can write. */
+export function describeTools({ permission, tools = [] }: Access): string {
+  const describe = (name: string): string => (name === "bash" && permission === "read-only" ? "read-only bash" : name);
+  return tools.map(describe).join(", ") || "none";
 }

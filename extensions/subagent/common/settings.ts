@@ -1,6 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Static, type TInteger, Type } from "@sinclair/typebox";
+import { isValidRule } from "./command-rules.ts";
+import { Refusal } from "./errors.ts";
 import { digestOf, readText } from "./files.ts";
 import { parseJsonFile } from "./json-file.ts";
 import { LIMITS } from "./limits.ts";
@@ -146,7 +148,15 @@ export interface ProjectSettingsFile {
 /** A broken file is refused rather than skipped: skipping it would lift the limits that it sets. */
 export function readUserSettings(agentDir: string): Settings {
   const path = join(agentDir, "deputy.json");
-  return { ...DEFAULTS, ...(existsSync(path) ? parseJsonFile(UserSettings, path, readText(path)) : {}) };
+  const written = existsSync(path) ? parseJsonFile(UserSettings, path, readText(path)) : {};
+  const badRule = written.sandbox?.allow?.find((rule) => !isValidRule(rule));
+  if (badRule) {
+    throw new Refusal(
+      "invalid",
+      `${path}: the rule ${JSON.stringify(badRule)} in sandbox.allow can match nothing. Write one command in plain words, such as "npm install", and end it in " *" to allow further arguments.`,
+    );
+  }
+  return { ...DEFAULTS, ...written };
 }
 
 export function readProjectSettings(cwd: string): ProjectSettingsFile | undefined {

@@ -78,6 +78,11 @@ export class AccountSeat {
     return result;
   }
 
+  /** Keeps usage that is added to the job, but was spent elsewhere, from being charged to this account. */
+  leaveOut(usage: Usage): void {
+    this.usageBefore = addUsage(this.usageBefore, usage);
+  }
+
   /** Records what the job has spent so far, and stops it if the account is now at its cap. */
   charge(): void {
     const { account, job } = this;

@@ -87,6 +87,11 @@ export class Jobs {
     this.scheduler.add({ job, seat, work: begin });
   }
 
+  /** Like `enqueue`, for a job that a running one is waiting for. It would never start if it needed a slot of its own. */
+  startBeside(job: Job, work: () => Promise<Failure | undefined>, seat?: AccountSeat): void {
+    this.scheduler.add({ job, seat, work, needsNoSlot: true });
+  }
+
   /** A job of this process, or a copy of one from the store, whose result is still delivered to its own conversation. */
   find(id: string): Job {
     const live = this.live.get(id);

@@ -35,7 +35,7 @@ export const JobRecord = Type.Object({
     session: Type.String(),
     cwd: Type.String(),
   }),
-  /** Set when a workflow takes the result, which then enters no conversation. */
+  /** Set when a workflow, or a job that asked for a review, takes the result, which then enters no conversation. */
   workflow: Type.Optional(Type.String()),
   /** The run that it belongs to, and its place among that run's jobs. */
   position: Type.Optional(Type.Object({ run: Type.String(), index: Type.Integer() })),
@@ -61,7 +61,7 @@ export type JobRecord = Static<typeof JobRecord>;
 
 /** A line of `transcript.jsonl`. */
 export const TranscriptEntry = Type.Object({
-  kind: oneOf(["task", "said", "tool", "message", "question", "progress"]),
+  kind: oneOf(["task", "said", "tool", "message", "question", "progress", "approval"]),
   text: Type.String(),
 });
 export type TranscriptEntry = Static<typeof TranscriptEntry>;

@@ -8,6 +8,7 @@ export interface Ticket {
   job: Job;
   /** Absent on a backend with no accounts. */
   seat?: AccountSeat;
+  needsNoSlot?: boolean;
   /** Returns how the job failed, if it did. */
   work(): Promise<Failure | undefined>;
 }
@@ -56,7 +57,8 @@ export class Scheduler {
     for (const ticket of this.waiting) {
       const { job, seat } = ticket;
       if (job.isOver) this.waiting.delete(ticket);
-      if (job.isOver || !this.hasSlot || (seat && busyLines.has(seat.line))) continue;
+      const hasRoom = ticket.needsNoSlot || this.hasSlot;
+      if (job.isOver || !hasRoom || (seat && busyLines.has(seat.line))) continue;
       const obstacle = seat && (await seat.tryToTake().catch((error) => failed(messageOf(error))));
       if (seat && obstacle === "busy") busyLines.add(seat.line);
       if (obstacle !== "busy") void this.run(ticket, obstacle);

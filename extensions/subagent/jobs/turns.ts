@@ -1,24 +1,21 @@
-import type { Backend, Dialog, Ending, Failure, RunChannel, RunEvent, RunRequest } from "../backends/backend.ts";
+import type { Backend, Ending, Failure, RunChannel, RunEvent, RunRequest } from "../backends/backend.ts";
 import { STOPPED } from "../backends/failures.ts";
 import { fromParent } from "../backends/parent-tools.ts";
 import { oneLine } from "../common/text.ts";
 import type { AccountSeat } from "./account-seat.ts";
+import { type Approvers, askToLeaveSandbox } from "./approvals.ts";
+import type { AskUser } from "./ask-user.ts";
 import type { Job } from "./job.ts";
 import { LOOP_NOTE, LOOP_WARNING, LoopWatch, STUCK } from "./loop-watch.ts";
 import { type RetryPolicy, withRetries } from "./retries.ts";
-
-/** Undefined when there is nobody to ask. The promise gives undefined when the user declines. */
-export type AskUser = (
-  agent: string,
-  dialog: Dialog,
-  signal: AbortSignal,
-) => Promise<string | boolean | undefined> | undefined;
 
 export interface TurnSetup {
   backend: Backend;
   /** Whether somebody will answer the child's questions. */
   canAnswer: boolean;
   askUser: AskUser;
+  /** Who may let a command out of the sandbox. They are asked only for a confined writer. */
+  approvers?: Approvers;
   seat?: AccountSeat;
   retryPolicy: RetryPolicy;
 }
@@ -64,7 +61,8 @@ async function runWatched(job: Job, setup: TurnSetup, watch: LoopWatch, request:
 }
 
 function channelOf(job: Job, setup: TurnSetup, signal: AbortSignal, emit: RunChannel["emit"]): RunChannel {
-  const { canAnswer, askUser, seat } = setup;
+  const { canAnswer, askUser, approvers, seat } = setup;
+  const mayAskToLeave = approvers && job.record.spec.brief.confinement === "writer";
   const askParent = (question: string): Promise<string> => {
     const answer = job.ask(question);
     return seat ? seat.lendWhile(answer) : answer;
@@ -73,6 +71,9 @@ function channelOf(job: Job, setup: TurnSetup, signal: AbortSignal, emit: RunCha
     signal,
     emit,
     askParent: canAnswer ? askParent : undefined,
+    askToLeaveSandbox: mayAskToLeave
+      ? (command, reason) => askToLeaveSandbox(job, approvers, { command, reason, signal })
+      : undefined,
     acceptSteering: (steer) => job.mailbox.steerWith(steer),
     askUser: async (dialog) => {
       const asked = askUser(job.record.spec.label, dialog, signal);

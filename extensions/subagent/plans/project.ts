@@ -1,4 +1,5 @@
 import type { Agent } from "../agents/agent.ts";
+import { listsAllow } from "../common/access.ts";
 import { isRefusal, messageOf } from "../common/errors.ts";
 import {
   type ProjectSettingsFile,
@@ -63,9 +64,14 @@ export function agentRequest(agent: Agent, backend: string): ConsentRequest {
     config ? [`${name} ${JSON.stringify(config)}`] : [],
   );
   const launches = [...servers, ...(agent.extensions ?? [])];
+  const mayHaveReadersShell = permission === "read-only" && listsAllow(agent.access, "bash");
   const facts = [
     `Backend: ${backend}`,
     `Permission: ${permission}${tools ? ` (${tools.join(", ") || "no tools"})` : ""}`,
+    ...(mayHaveReadersShell
+      ? ["Shell: in a sandbox, where it can read your files, but change none and reach no network"]
+      : []),
+    ...(agent.sandbox ? ["Sandbox: on"] : []),
     ...(agent.cwd ? [`Folder: ${agent.cwd}`] : []),
     ...(agent.account ? [`Account: ${agent.account}`] : []),
     ...launches.map((launch) => `Launches: ${launch}`),

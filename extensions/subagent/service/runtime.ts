@@ -4,10 +4,10 @@ import type { PiPool } from "../backends/pi/pool.ts";
 import { Backends } from "../backends/registry.ts";
 import { Refusal } from "../common/errors.ts";
 import { readUserSettings } from "../common/settings.ts";
+import type { AskUser } from "../jobs/ask-user.ts";
 import type { Job } from "../jobs/job.ts";
 import { Jobs } from "../jobs/jobs.ts";
 import { JobQuota } from "../jobs/quota.ts";
-import type { AskUser } from "../jobs/turns.ts";
 import type { Caller } from "../plans/caller.ts";
 import { countJobs, type Plan, type Step } from "../plans/plan.ts";
 import { checkTask, type PreparedPlan, prepareFollowUp, preparePlan } from "../plans/prepare.ts";
@@ -50,7 +50,7 @@ export class Runtime {
     this.quota.reserve(caller.session, reserved, plan.settings.maxJobsPerSession);
     this.pool.limit = plan.settings.concurrency;
     const askUser: AskUser = (...question) => this.askUser(...question);
-    const run = new Run(plan, dispatcherFor(this.jobs, plan, caller, askUser, workflow), workflow, reuse);
+    const run = new Run(plan, dispatcherFor(this, plan, caller, askUser, workflow), workflow, reuse);
     this.runs.add(run);
     void run.finished.then(() => {
       this.runs.delete(run);

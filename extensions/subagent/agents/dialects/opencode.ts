@@ -79,14 +79,19 @@ function rulesOf(draft: Draft, key: string, written: object): Rule[] {
   );
 }
 
-/** A tool that is allowed only in part, or only after asking, is denied, since neither can be enforced here. */
+/**
+ * A tool that is allowed only in part, or only after asking, is denied, since neither can be enforced here. The exception
+ * is a list of allowed commands in an agent that cannot edit, which becomes a reader's shell.
+ */
 function applyRules(draft: Draft, key: string, rules: Rule[]): void {
   const named = rules.map((rule) => translateTool(rule.action)).filter((name) => name !== "*");
   const tools = new Set([...BUILT_IN_TOOLS.filter((name) => name !== "powershell"), ...named]);
   const allowed: string[] = [];
   const denied: string[] = [];
+  const cannotEdit = ["edit", "write"].every((tool) => verdictOn(tool, key, rules) !== "allowed");
+  const hasReadersShell = cannotEdit && verdictOn("bash", key, rules) === "allowed in part" && listsCommands(rules);
   for (const tool of tools) {
-    const verdict = verdictOn(tool, key, rules);
+    const verdict = tool === "bash" && hasReadersShell ? "allowed" : verdictOn(tool, key, rules);
     if (verdict === "allowed") allowed.push(tool);
     else denied.push(tool);
     if (verdict === "allowed in part" && BUILT_IN_TOOLS.includes(tool)) {
@@ -97,18 +102,29 @@ function applyRules(draft: Draft, key: string, rules: Rule[]): void {
   const ruleForTheRest = rules.findLast((rule) => rule.action === "*");
   if (ruleForTheRest && ruleForTheRest.effect !== "allow") draft.allowOnly(key, allowed);
   else draft.deny(key, denied);
-  if (["edit", "write", "bash"].every((tool) => denied.includes(tool))) draft.limitPermission(key, "read-only");
+  if (cannotEdit && (hasReadersShell || denied.includes("bash"))) draft.limitPermission(key, "read-only");
 }
 
 function verdictOn(tool: string, key: string, rules: Rule[]): "allowed" | "allowed in part" | "denied" {
   const matching = rules.filter((rule) => covers(rule, tool));
   // In a `tools` map, a tool that is switched off by name stays off, whatever follows.
   if (key === "tools" && matching.some((rule) => rule.action !== "*" && rule.effect !== "allow")) return "denied";
-  // A rule for the whole tool replaces every rule before it.
-  const lastWhole = matching.findLastIndex(isForWholeTool);
-  const inForce = matching.slice(Math.max(0, lastWhole));
+  const inForce = rulesInForce(matching);
   if (inForce.every((rule) => rule.effect === "allow")) return "allowed";
   return inForce.every((rule) => isForWholeTool(rule) && rule.effect === "deny") ? "denied" : "allowed in part";
+}
+
+/** A rule for the whole tool replaces every rule before it. */
+function rulesInForce(rules: Rule[]): Rule[] {
+  return rules.slice(Math.max(0, rules.findLastIndex(isForWholeTool)));
+}
+
+/** Whether the shell's rules name commands to allow, and none to forbid, which a reader's shell would run all the same. */
+function listsCommands(rules: Rule[]): boolean {
+  const forCommands = rulesInForce(rules.filter((rule) => covers(rule, "bash"))).filter(
+    (rule) => !isForWholeTool(rule),
+  );
+  return forCommands.length > 0 && forCommands.every(({ effect }) => effect === "allow");
 }
 
 /** OpenCode's `edit` covers every tool that changes a file. */

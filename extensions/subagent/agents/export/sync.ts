@@ -1,6 +1,8 @@
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
+import { changesNoFiles } from "../../common/access.ts";
+import { DEFAULT_BACKEND } from "../../common/vocabulary.ts";
 import type { Agent, Problem } from "../agent.ts";
 import { readFolder } from "../catalog.ts";
 import { duplicateNames } from "../check.ts";
@@ -45,10 +47,13 @@ export function exportAgent(
 ): { text: string; remarks: string[] } {
   const target: Target = TARGETS[name];
   const nameThere = exportName(agent.name);
-  const isRelay = backend !== undefined && backend !== name;
-  const exported = isRelay ? relayFor(agent, backend, target) : agent;
+  // No other tool's file can ask for our sandbox, so a confined writer is always run by us.
+  const isConfinedWriter = agent.sandbox === true && !changesNoFiles(agent.access);
+  const isRelay = isConfinedWriter || (backend !== undefined && backend !== name);
+  const runsOn = backend ?? DEFAULT_BACKEND;
+  const exported = isRelay ? relayFor(agent, runsOn, target) : agent;
   const remarks = isRelay
-    ? [`a relay to ${backend}; it needs the deputy MCP server, and \`deputy trust\` for the agent`]
+    ? [`a relay to ${runsOn}; it needs the deputy MCP server, and \`deputy trust\` for the agent`]
     : lossesIn(target, agent);
   if (nameThere !== agent.name) remarks.push(`named ${nameThere} there`);
   return { text: stamped(target.write({ ...exported, name: nameThere })), remarks };

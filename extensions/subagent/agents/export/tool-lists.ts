@@ -73,6 +73,8 @@ export function toolsFor(access: Access, spelling: ToolSpelling): string[] | und
 /** A remark on the tools that the agent lists and the written file does not. */
 export function leftOutTools(access: Access, spelling: ToolSpelling): string[] {
   const leftOut = otherTools(access).filter((name) => !spell(name, access, spelling));
+  // A shell in the other program would not be confined.
+  if (access.permission === "read-only" && access.tools?.includes("bash")) leftOut.unshift("bash");
   if (leftOut.length === 0) return [];
   const reason =
     access.permission === "read-only" ? "a read-only agent gets only the reading tools" : "it has no such tool";

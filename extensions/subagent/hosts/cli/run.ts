@@ -120,7 +120,7 @@ async function reportingProgress(job: Job, jobs: Jobs, done: Promise<unknown>): 
   let shown = 0;
   const show = (): void => {
     for (const { kind, text } of job.log.entries.slice(shown))
-      if (kind === "tool" || kind === "progress") warn(`→ ${oneLine(text)}`);
+      if (kind === "tool" || kind === "progress" || kind === "approval") warn(`→ ${oneLine(text)}`);
     shown = job.log.entries.length;
   };
   warn(headline(job.record));

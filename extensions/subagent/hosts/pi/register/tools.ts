@@ -17,7 +17,7 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): void {
     label: "Subagent",
     description: [
       "Hand work to subagents. Give one of: agent + task, tasks, or chain.",
-      "Agents: scout, docs-scout, validator (find out); planner, advisor, ux-designer (advise); worker, bug-prover (edit); more in list_agents.",
+      "Agents: scout, docs-scout, validator (find out); planner, advisor, ux-designer (advise); reviewer (diffs); worker, bug-prover (edit); more in list_agents.",
       "An agent cannot see this conversation, so make each task self-contained.",
       "Run readers in parallel, one writer at a time, and keep the judgment here.",
       "Use cheap models for bulk work, unless the user's context files set a routing policy.",

@@ -1,6 +1,6 @@
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { loadCatalog } from "../../../agents/catalog.ts";
-import type { AskUser } from "../../../jobs/turns.ts";
+import type { AskUser } from "../../../jobs/ask-user.ts";
 import type { Caller } from "../../../plans/caller.ts";
 import type { PreparedPlan } from "../../../plans/prepare.ts";
 import { Runtime } from "../../../service/runtime.ts";

@@ -13,6 +13,7 @@ const STYLES: Record<TranscriptEntry["kind"], [string, Parameters<Theme["fg"]>[0
   message: ["Message: ", "accent"],
   question: ["Asks: ", "warning"],
   progress: ["Progress: ", "dim"],
+  approval: ["", "warning"],
   tool: ["→ ", "muted"],
   said: ["", "text"],
 };

@@ -1,0 +1,60 @@
+import { mkdir } from "node:fs/promises";
+import type { PiParent } from "../backends/backend.ts";
+import { askPiForModels } from "../backends/pi/models.ts";
+import type { PiPool } from "../backends/pi/pool.ts";
+import { Backends } from "../backends/registry.ts";
+import { storePath } from "../common/paths.ts";
+import type { Settings } from "../common/settings.ts";
+import { REVIEWER_INSTRUCTIONS } from "../jobs/approval-texts.ts";
+import type { JobSpec } from "../jobs/record.ts";
+import { settleConfinement } from "./confinement.ts";
+import { composeInstructions } from "./instructions.ts";
+import { chooseModel } from "./models.ts";
+import type { PreparedStep } from "./prepare.ts";
+
+const NAME = "sandbox reviewer";
+const TIMEOUT_SECONDS = 180;
+
+/**
+ * The step in which one of `sandbox.reviewers` judges a command. It has no tools. It works in an empty folder, because
+ * the agent that asks can write the project's instruction files, and could address the reviewer there.
+ */
+export async function prepareReview(
+  wish: { model: string; task: string },
+  parent: PiParent,
+  settings: Settings,
+  pool: PiPool,
+): Promise<PreparedStep> {
+  const cwd = storePath(parent.agentDir, "review");
+  await mkdir(cwd, { recursive: true, mode: 0o700 });
+  const setup = {
+    cwd,
+    origin: cwd,
+    parent,
+    settings: settings.backends?.pi ?? {},
+    spareSeconds: settings.spareSeconds,
+  };
+  const { backend, model, thinking } = await chooseModel(wish, undefined, {
+    settings,
+    backends: new Backends(pool, settings),
+    piModels: () => askPiForModels(pool, setup, settings.startupSeconds),
+  });
+  const { access, confinement } = await settleConfinement({
+    access: { permission: "read-only", tools: [], disallowedTools: [] },
+    isAsked: false,
+    backend,
+    backendSettings: settings.backends?.[backend.name] ?? {},
+    sandbox: settings.sandbox,
+  });
+  const instructions = composeInstructions(REVIEWER_INSTRUCTIONS, [], undefined, backend, undefined);
+  const inherited = { inheritSkills: false, inheritMcpServers: false, inheritProjectContext: false };
+  const spec: JobSpec = {
+    agent: NAME,
+    label: NAME,
+    backend: backend.name,
+    brief: { instructions, cwd, model, thinking, access, confinement, ...inherited },
+    isolation: "none",
+    timeoutSeconds: TIMEOUT_SECONDS,
+  };
+  return { task: wish.task, spec, backend, notes: [] };
+}

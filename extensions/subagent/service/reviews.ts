@@ -1,0 +1,50 @@
+import { addAbortListener } from "node:events";
+import type { PiParent } from "../backends/backend.ts";
+import { STOPPED } from "../backends/failures.ts";
+import type { PiPool } from "../backends/pi/pool.ts";
+import type { Settings } from "../common/settings.ts";
+import { type AccountSeat, seatFor } from "../jobs/account-seat.ts";
+import type { AskReviewer } from "../jobs/approvals.ts";
+import { execute } from "../jobs/execute.ts";
+import type { Job } from "../jobs/job.ts";
+import type { Jobs } from "../jobs/jobs.ts";
+import { failureOf } from "../jobs/lifecycle.ts";
+import { prepareReview } from "../plans/review.ts";
+
+interface Surroundings {
+  jobs: Jobs;
+  pool: PiPool;
+  settings: Settings;
+  parent: PiParent;
+}
+
+/** A review is a job that reports to `asker`. The asker stands still meanwhile, so it lends its slot and its account. */
+export function reviewerFor(asker: Job, askersSeat: AccountSeat | undefined, surroundings: Surroundings): AskReviewer {
+  return async (model, task, signal) => {
+    const reviewing = runReview(asker, { model, task }, signal, surroundings);
+    const { record, log } = await (askersSeat?.lendWhile(reviewing) ?? reviewing);
+    askersSeat?.leaveOut(record.usage);
+    asker.receive({ type: "usage", usage: record.usage });
+    const failure = failureOf(record.life);
+    if (failure) throw new Error(failure.cause);
+    return log.text;
+  };
+}
+
+async function runReview(
+  asker: Job,
+  wish: { model: string; task: string },
+  signal: AbortSignal,
+  { jobs, pool, settings, parent }: Surroundings,
+): Promise<Job> {
+  const { spec, backend, task } = await prepareReview(wish, parent, settings, pool);
+  const job = jobs.create(spec, task, { owner: asker.record.owner, workflow: asker.id, notes: [] }, settings);
+  const seat = seatFor(job, settings, parent.agentDir);
+  const folder = jobs.store.folder(job.id);
+  const execution = { task, backend, settings, parent, canAnswer: false, askUser: () => undefined, seat, folder };
+  jobs.startBeside(job, () => execute(job, execution), seat);
+  const listener = addAbortListener(signal, () => void job.stop(STOPPED));
+  await jobs.collect([job], "all");
+  listener[Symbol.dispose]();
+  return job;
+}
