@@ -2,10 +2,7 @@ import type { BackendFacts, Brief } from "../backends/backend.ts";
 import { type Access, listsAllow } from "../common/access.ts";
 import { Refusal } from "../common/errors.ts";
 import type { BackendSettings, Settings } from "../common/settings.ts";
-import { availableSandbox } from "../process/sandbox/probe.ts";
-
-/** The sandbox that works on this machine, or why none does. */
-export type Machine = Awaited<ReturnType<typeof availableSandbox>>;
+import { availableSandbox, type SandboxStatus } from "../process/sandbox/probe.ts";
 
 export interface Situation {
   access: Access;
@@ -29,12 +26,12 @@ export async function settleConfinement(situation: Situation): Promise<Decision>
 }
 
 /** Says how a job is confined, and with what access. Throws a refusal when it needs a sandbox that it cannot have. */
-export function decideConfinement(situation: Situation, machine: Machine): Decision {
+export function decideConfinement(situation: Situation, machine: SandboxStatus): Decision {
   if (situation.access.permission !== "read-only") return forWriter(situation, machine);
   return situation.backend.supports.readOnly ? forReader(situation, machine) : forWholeProgram(situation, machine);
 }
 
-function forReader(situation: Situation, machine: Machine): Decision {
+function forReader(situation: Situation, machine: SandboxStatus): Decision {
   const { access, backend, backendSettings, sandbox, earlier } = situation;
   const { readerShell } = backend.supports;
   const hadNoShell = earlier?.access.permission === "read-only" && earlier.confinement !== "reader";
@@ -47,7 +44,7 @@ function forReader(situation: Situation, machine: Machine): Decision {
   return { access, confinement: "reader" };
 }
 
-function forWholeProgram(situation: Situation, machine: Machine): Decision {
+function forWholeProgram(situation: Situation, machine: SandboxStatus): Decision {
   const { access, backend, backendSettings } = situation;
   const { name } = backend;
   const obstacle = obstacleTo(situation, machine);
@@ -61,7 +58,7 @@ function forWholeProgram(situation: Situation, machine: Machine): Decision {
   );
 }
 
-function forWriter(situation: Situation, machine: Machine): Decision {
+function forWriter(situation: Situation, machine: SandboxStatus): Decision {
   const { access, backend, backendSettings, sandbox } = situation;
   if (!mustBeConfined(situation) && !sandbox?.writers) return { access };
   const { writerSandbox } = backend.supports;
@@ -79,7 +76,7 @@ function mustBeConfined({ isAsked, earlier }: Situation): boolean {
 }
 
 /** Why our sandbox cannot hold this job, and what to do about it. */
-function obstacleTo({ backend, backendSettings }: Situation, machine: Machine): string | undefined {
+function obstacleTo({ backend, backendSettings }: Situation, machine: SandboxStatus): string | undefined {
   if (backendSettings.launcher)
     return `${backend.name} runs behind a launcher, where the sandbox does not reach. Choose a backend that runs here.`;
   return "problem" in machine ? `${machine.problem} ${machine.fix}` : undefined;
