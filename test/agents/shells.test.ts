@@ -55,9 +55,9 @@ test("consent names a reader's shell, and only where there may be one", () => {
   expect(facts("tools: Read")).not.toContain("Shell");
 });
 
-test.for(TARGET_NAMES)("a reader's export to %s never comes back with a shell that it did not have", (target) => {
+test.for(TARGET_NAMES)("a reader's export to %s never comes back with a shell that it did not have", async (target) => {
   const some = fc.subarray(["read", "grep", "bash", "Bash(git diff:*)"]);
-  fc.assert(
+  await fc.assert(
     fc.property(fc.option(some, { nil: undefined }), some, (tools, disallowedTools) => {
       const keys = { name: "a", description: "d", permission: "read-only", tools, disallowedTools };
       const source = read(markdownFile(keys, "Prompt"), "source");

@@ -26,14 +26,12 @@ test.for([
   expect(matchingRule([rule], command)).toBe(matches ? rule : undefined);
 });
 
-test("whatever a rule matches, bash reads as that one command with exactly those words", () => {
+test("whatever a rule matches, bash reads as that one command with exactly those words", async () => {
   const syntax = fc.constantFrom(..."; & | < > ( ) $ ` \\ \" ' * ? [ ] { } ~ # ! \n \t \r".split(" "));
   const plain = fc.constantFrom(..."a1 @%+:,./=^-");
   const piece = fc.oneof({ arbitrary: plain, weight: 6 }, syntax, fc.string({ unit: "binary", maxLength: 1 }));
-  const commands = fc.sample(fc.array(piece, { maxLength: 8 }), { ...SEEDED, numRuns: 2000 });
-  const matched = Array.from(commands, (pieces) => `show ${pieces.join("")}`).filter((text) =>
-    matchingRule(["show *"], text),
-  );
+  const commands = await fc.sample(fc.array(piece, { maxLength: 8 }), { ...SEEDED, numRuns: 2000 });
+  const matched = commands.map((pieces) => `show ${pieces.join("")}`).filter((text) => matchingRule(["show *"], text));
   expect(matched.length).toBeGreaterThan(200);
   expect(matched.length).toBeLessThan(1800);
   const input = `show() { printf '[%s]' show "$@"; echo; }\n${matched.join("\n")}\n`;
