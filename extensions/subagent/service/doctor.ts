@@ -14,6 +14,7 @@ import { Accounts } from "../jobs/accounts.ts";
 import type { Caller } from "../plans/caller.ts";
 import { loadSettings } from "../plans/project.ts";
 import { childEnvironment } from "../process/environment.ts";
+import { type SandboxStatus, trySandbox } from "../process/sandbox/probe.ts";
 
 export interface Finding {
   backend: string;
@@ -25,6 +26,7 @@ export interface Finding {
 
 export interface Diagnosis {
   backends: Finding[];
+  sandbox: SandboxStatus;
   agents: number;
   failedFiles: Problem[];
   notes: string[];
@@ -44,7 +46,7 @@ export async function diagnose(caller: Caller, pool: PiPool): Promise<Diagnosis>
   const failedFiles = catalog.problems.filter(({ severity }) => severity === "fatal");
   const backends = await Promise.all(pending);
   const isWell = failedFiles.length === 0 && leftOut !== "broken" && backends.some(({ usable }) => usable);
-  return { backends, agents: catalog.agents.size, failedFiles, notes, isWell };
+  return { backends, sandbox: await trySandbox(), agents: catalog.agents.size, failedFiles, notes, isWell };
 }
 
 async function findingFor(
@@ -105,12 +107,18 @@ function describeFinding({ backend, account, usable, detail, fix }: Finding): st
   return `${usable ? "✓" : "✗"} ${subject}: ${sentences}`;
 }
 
-export function describeDiagnosis({ backends, agents, failedFiles, notes }: Diagnosis, cwd: string): string {
+function describeSandbox(sandbox: SandboxStatus): string {
+  if ("name" in sandbox) return `Sandbox: ${sandbox.name} works`;
+  return `Sandbox: none, so read-only agents get no shell. ${sandbox.problem} ${sandbox.fix}`;
+}
+
+export function describeDiagnosis({ backends, sandbox, agents, failedFiles, notes }: Diagnosis, cwd: string): string {
   const lines = backends.map(describeFinding);
   const files = failedFiles.map(({ path, line, message }) => `✗ ${shortPath(path, cwd)}:${line}: ${message}`);
   const block = (texts: string[]): string => texts.map((text) => oneLine(text, 600)).join("\n");
   return paragraphs(
     block(["Backends", ...lines]),
+    block([describeSandbox(sandbox)]),
     block([`Agents: ${agents} loaded, ${failedFiles.length} failed`, ...files]),
     block(notes),
   );

@@ -21,6 +21,7 @@ export async function assign(connection: PiConnection, request: RunRequest, chan
     model: request.model,
     thinking: request.thinking,
     access: request.access,
+    sandbox: request.sandbox,
     maxTurns: request.maxTurns,
     mcpServers: request.mcpServers ?? {},
     inheritSkills: request.inheritSkills ?? true,

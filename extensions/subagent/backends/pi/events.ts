@@ -1,11 +1,12 @@
 import { type Static, Type } from "@sinclair/typebox";
+import { checked } from "../../common/schema.ts";
 import { paragraphs } from "../../common/text.ts";
 import { DIALOG_METHODS, type Ending, type RunChannel } from "../backend.ts";
 import { CUT_OFF, EMPTY_ANSWER, outOfTurns, reported, unfinished } from "../failures.ts";
 import { anything, firstOf, type Matched, maybeNumber, maybeText, type Rule, text, when } from "../patterns.ts";
 import type { PiConnection } from "./connection.ts";
 import { PI } from "./facts.ts";
-import { RUN_COMMAND, SIGNALS } from "./protocol.ts";
+import { LeaveRequest, RUN_COMMAND, SIGNALS } from "./protocol.ts";
 
 const content = Type.Array(Type.Object({ type: text, text: maybeText }));
 
@@ -116,6 +117,9 @@ export function piEventRule(
     when({ ...dialog, title: SIGNALS.question }, async ({ id, placeholder = "" }) =>
       answer(id, await channel.askParent?.(placeholder)),
     ),
+    when({ ...dialog, title: SIGNALS.leaveSandbox }, async ({ id, placeholder = "" }) =>
+      answer(id, await decideOnLeaving(channel, placeholder).catch(() => undefined)),
+    ),
     when(dialog, async (request) => answer(request.id, await channel.askUser(request))),
     when({ statusKey: SIGNALS.progress, statusText: text }, ({ statusText }) =>
       emit({ type: "progress", text: statusText }),
@@ -134,6 +138,13 @@ export function piEventRule(
     ),
     when({ type: text }, () => emit({ type: "alive" })),
   );
+}
+
+/** The child takes the lack of a decision as a denial. */
+async function decideOnLeaving(channel: RunChannel, json: string): Promise<string | undefined> {
+  const { command, reason } = checked(LeaveRequest, JSON.parse(json), "The request to leave the sandbox");
+  const decision = await channel.askToLeaveSandbox?.(command, reason);
+  return decision && JSON.stringify(decision);
 }
 
 /** pi reports a provider's failure only here: it neither fails the prompt nor exits. */

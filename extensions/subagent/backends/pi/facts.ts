@@ -35,6 +35,8 @@ export const PI: BackendFacts = {
     thinking: THINKING_LEVELS,
     maxTurns: true,
     cost: true,
+    readerShell: "ours",
+    writerSandbox: "ours",
     exactToolLists: true,
     piModels: true,
     piResources: true,

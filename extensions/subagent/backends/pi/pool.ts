@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Launch } from "../../process/child.ts";
+import { availableSandbox } from "../../process/sandbox/probe.ts";
 import type { ChildSetup } from "../backend.ts";
 import { PiConnection } from "./connection.ts";
 import { fingerprint } from "./freshness.ts";
@@ -46,6 +47,8 @@ export class PiPool {
 
   /** Makes sure that `count` children are on their way, as far as the limit allows. */
   warm(setup: ChildSetup, count: number, model: string | undefined): void {
+    // The plan that is on its way will need to know this, and finds the answer ready.
+    void availableSandbox();
     const launch = setup.spareSeconds > 0 && piLaunch(setup);
     if (!launch) return;
     const print = fingerprint(launch, setup.parent.agentDir);

@@ -1,5 +1,6 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Access, McpServers } from "../../common/access.ts";
+import { SandboxPolicy } from "../../process/sandbox/policy.ts";
 
 /** Commands of the child extension. The first takes an assignment as JSON, and the second a model's name. */
 export const RUN_COMMAND = "deputy-run";
@@ -10,11 +11,16 @@ export const TOOLS_OFF_COMMAND = "deputy-tools-off";
 /** The child extension speaks to the parent through pi's UI requests, under these titles and keys. */
 export const SIGNALS = {
   question: "deputy:question",
+  /** It carries a `LeaveRequest` and is answered with a `LeaveDecision`, both as JSON. */
+  leaveSandbox: "deputy:leave-sandbox",
   progress: "deputy:progress",
   note: "deputy:note",
   outOfTurns: "deputy:turns",
   toolOff: "deputy:tool-off",
 } as const;
+
+export const LeaveRequest = Type.Object({ command: Type.String(), reason: Type.String() });
+export const LeaveDecision = Type.Object({ allowed: Type.Boolean(), why: Type.String() });
 
 export const Assignment = Type.Object({
   instructions: Type.String(),
@@ -22,6 +28,7 @@ export const Assignment = Type.Object({
   model: Type.Optional(Type.String()),
   thinking: Type.Optional(Type.String()),
   access: Access,
+  sandbox: Type.Optional(SandboxPolicy),
   maxTurns: Type.Optional(Type.Integer()),
   mcpServers: McpServers,
   inheritSkills: Type.Boolean(),

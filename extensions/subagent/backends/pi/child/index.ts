@@ -5,6 +5,7 @@ import { skipCompactionAfterAnswer } from "./compaction.ts";
 import { keepHistory } from "./history.ts";
 import { selectModel } from "./model.ts";
 import { addParentTools } from "./parent-tools.ts";
+import { confineTools } from "./sandbox.ts";
 import { limitTools } from "./tools.ts";
 import { watchTurnedOffTools } from "./turned-off.ts";
 import { limitTurns } from "./turns.ts";
@@ -28,6 +29,7 @@ export default function childExtension(pi: ExtensionAPI): void {
       if (assignment.accountVariables.length > 0) preferAccountKey(ctx, assignment.accountVariables);
       await selectModel(pi, ctx, assignment);
       if (assignment.canAsk) addParentTools(pi);
+      if (assignment.sandbox) confineTools(pi, ctx, assignment, assignment.sandbox);
       await limitTools(pi, ctx, assignment, turnedOffTools);
       if (assignment.maxTurns) limitTurns(pi, assignment.maxTurns);
       if (assignment.worktree) keepOutOfCheckout(pi, assignment.worktree);

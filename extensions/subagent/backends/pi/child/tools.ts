@@ -3,6 +3,7 @@ import { listsAllow, matchesTool, READING_TOOLS } from "../../../common/access.t
 import { PARENT_TOOLS } from "../../parent-tools.ts";
 import { type Assignment, SIGNALS } from "../protocol.ts";
 import { connectServers } from "./mcp-servers.ts";
+import { isConfinedShell } from "./sandbox.ts";
 import { pinTools } from "./workarounds/pinned-tools.ts";
 
 /** These are our own tools, also as an MCP server names them, and those of other subagent extensions. */
@@ -25,10 +26,18 @@ export async function limitTools(
   const matchesAny = (patterns: string[], name: string): boolean =>
     patterns.some((pattern) => matchesTool(pattern, name));
 
-  function isAllowed({ name, annotations }: ToolInfo): boolean {
+  function isGranted({ name }: ToolInfo): boolean {
     if (matchesAny(DELEGATING_TOOLS, name) || !listsAllow(lists, name)) return false;
-    if (!assignment.inheritMcpServers && /^mcp__|_mcp_resource/.test(name) && !matchesAny(servers, name)) return false;
-    if (access.permission !== "read-only") return true;
+    return assignment.inheritMcpServers || !/^mcp__|_mcp_resource/.test(name) || matchesAny(servers, name);
+  }
+
+  /** Extensions and MCP servers run outside the sandbox, so a confined writer gets only those of their tools that read. */
+  function isAllowed(tool: ToolInfo): boolean {
+    const { name, annotations } = tool;
+    if (!isGranted(tool)) return false;
+    if (access.permission !== "read-only" && !assignment.sandbox) return true;
+    if (name === "bash") return isConfinedShell(tool);
+    if (name === "edit" || name === "write") return access.permission !== "read-only";
     return (
       READING_TOOLS.includes(name) ||
       GATEWAY_TOOLS.includes(name) ||
@@ -72,7 +81,7 @@ export async function limitTools(
     const missing = named.filter(
       (pattern) => !pattern.startsWith("*") && !(pattern in PARENT_TOOLS) && matching(pattern).length === 0,
     );
-    const withheld = named.filter(
+    let withheld = named.filter(
       (pattern) => matching(pattern).length > 0 && !matching(pattern).some(isAllowed) && listsAllow(lists, pattern),
     );
     const turnedOff = turnedOffTools();
@@ -83,6 +92,14 @@ export async function limitTools(
       note(`An extension in the child turned off: ${takenAway.map(({ name }) => name).join(", ")}.`);
     if (missing.length > 0)
       note(`The child has no such tool: ${missing.join(", ")}. Check the spelling, or install what provides it.`);
+    if (assignment.sandbox && access.permission !== "read-only") {
+      // pi's own `powershell` is always there, and is off unless it is asked for.
+      const isMissed = ({ name }: ToolInfo): boolean => name !== "powershell" || named.includes(name);
+      const unconfined = tools.filter((tool) => isGranted(tool) && !isAllowed(tool) && isMissed(tool));
+      const names = unconfined.map(({ name }) => name).join(", ");
+      if (names) note(`Withheld, since they would run outside the sandbox: ${names}.`);
+      withheld = withheld.filter((pattern) => !matching(pattern).some(isGranted));
+    }
     if (withheld.length > 0)
       note(
         `Withheld, since this agent ${access.permission === "read-only" ? "is read-only and " : ""}cannot delegate: ${withheld.join(", ")}.`,

@@ -1,0 +1,97 @@
+import {
+  type BashOperations,
+  createBashToolDefinition,
+  createLocalBashOperations,
+  type ExtensionAPI,
+  type ExtensionContext,
+  getShellConfig,
+  type ToolInfo,
+} from "@earendil-works/pi-coding-agent";
+import { Type } from "@sinclair/typebox";
+import { resolveTyped } from "../../../common/paths.ts";
+import { checked } from "../../../common/schema.ts";
+import { confine, quoted } from "../../../process/sandbox/confine.ts";
+import type { SandboxPolicy } from "../../../process/sandbox/policy.ts";
+import { writeRefusal } from "../../../process/sandbox/rules.ts";
+import { type Assignment, LeaveDecision, SIGNALS } from "../protocol.ts";
+import { resolveToolPath } from "./workarounds/tool-path.ts";
+
+const SHELL_NOTE = "Each command runs in a sandbox, and its background processes end with it.";
+const outsideSandbox = Type.Optional(
+  Type.String({ description: "Only to ask that this one command run outside the sandbox: the reason why it must." }),
+);
+
+/** Whether the sandbox holds this tool. Another extension's `bash` is not ours, and would run unconfined. */
+export function isConfinedShell({ name, description }: ToolInfo): boolean {
+  return name === "bash" && description.endsWith(SHELL_NOTE);
+}
+
+/** Puts a confined shell in place of pi's own, and holds the file tools to the same policy. A new session undoes it. */
+export function confineTools(
+  pi: ExtensionAPI,
+  ctx: ExtensionContext,
+  assignment: Assignment,
+  policy: SandboxPolicy,
+): void {
+  const active = pi.getActiveTools();
+  registerShell(pi, ctx.cwd, assignment, policy);
+  // Registering a tool may turn it on, although an extension had turned it off.
+  pi.setActiveTools(active);
+  pi.on("tool_call", ({ toolName, input }, { cwd }) => {
+    if (toolName !== "edit" && toolName !== "write") return undefined;
+    const reason = writeRefusal(policy, resolveToolPath(String(input.path), cwd));
+    return reason ? { block: true, reason } : undefined;
+  });
+}
+
+function registerShell(pi: ExtensionAPI, cwd: string, assignment: Assignment, policy: SandboxPolicy): void {
+  const { shellCommandPrefix: commandPrefix, shellPath: typedPath } = pi.getSettings();
+  const shellPath = typedPath && resolveTyped(cwd, typedPath);
+  const operations = confinedOperations(policy, shellPath, assignment.accountVariables);
+  const confined = createBashToolDefinition(cwd, { commandPrefix, operations, exposeSessionEnvironment: false });
+  const shell = { ...confined, description: `${confined.description} ${SHELL_NOTE}` };
+  if (assignment.access.permission === "read-only") {
+    pi.registerTool(shell);
+    return;
+  }
+  const unconfined = createBashToolDefinition(cwd, { commandPrefix, shellPath });
+  pi.registerTool({
+    name: shell.name,
+    label: shell.label,
+    description: shell.description,
+    promptSnippet: shell.promptSnippet,
+    outputSchema: shell.outputSchema,
+    parameters: Type.Object({ ...shell.parameters.properties, outsideSandbox }),
+    // A command that ran beside a file tool could put a link in the place of a path that has just been checked.
+    executionMode: "sequential",
+    async execute(id, { outsideSandbox: reason, ...input }, signal, onUpdate, ctx) {
+      if (!reason?.trim()) return confined.execute(id, input, signal, onUpdate, ctx);
+      await askToLeave(ctx, input.command, reason, signal);
+      return unconfined.execute(id, input, signal, onUpdate, ctx);
+    },
+  });
+}
+
+/** Throws unless the parent lets the command out. */
+async function askToLeave(ctx: ExtensionContext, command: string, reason: string, signal?: AbortSignal): Promise<void> {
+  const reply = await ctx.ui.input(SIGNALS.leaveSandbox, JSON.stringify({ command, reason }), { signal });
+  const decision = reply ? checked(LeaveDecision, JSON.parse(reply), "The decision") : undefined;
+  if (!decision?.allowed)
+    throw new Error(`The command may not leave the sandbox, and was not run. ${decision?.why ?? "Nobody answered."}`);
+}
+
+function confinedOperations(policy: SandboxPolicy, shellPath: string | undefined, hidden: string[]): BashOperations {
+  // This shell only starts the sandbox. Unlike the user's, it reads no start-up file.
+  const starter = createLocalBashOperations({ shellPath: "/bin/sh" });
+  return {
+    exec(command, cwd, options) {
+      const { shell, args } = getShellConfig(shellPath);
+      const words = confine([shell, ...args, command], policy, cwd);
+      const variables = Object.entries(options.env ?? process.env).filter(([name]) => !hidden.includes(name));
+      return starter.exec(`exec ${words.map(quoted).join(" ")}`, cwd, {
+        ...options,
+        env: Object.fromEntries(variables),
+      });
+    },
+  };
+}
