@@ -17,7 +17,7 @@ test.for([
   const escapes = await prepareEscapes(world);
   world.agent("subject", fields);
   model.on("try them", ...escapes.calls(spell), "done");
-  const { exitCode, stderr } = await world.deputy(["run", "subject", "try them"]);
+  const { exitCode, stderr } = await world.deputy(["run", "--agent", "subject", "--prompt", "try them"]);
   escapes.close();
   expect(exitCode, stderr).toBe(0);
   const last = model.children().at(-1);
@@ -49,7 +49,7 @@ test("a writer's command leaves the sandbox only when allowed, and an extension'
     spell.shell("touch opencode.json"),
     "done",
   );
-  const { stdout, stderr } = await world.deputy(["run", "subject", "ask"]);
+  const { stdout, stderr } = await world.deputy(["run", "--agent", "subject", "--prompt", "ask"]);
   expect([allowed, denied, later].map(world.exists)).toEqual([true, false, false]);
   expect(model.children().at(-1).results[1]).toContain("may not leave the sandbox");
   expect(model.children()[0].tools).not.toContain("deploy");

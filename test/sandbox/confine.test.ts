@@ -1,0 +1,115 @@
+import { readdirSync } from "node:fs";
+import { createServer } from "node:net";
+import { join } from "node:path";
+import { vi } from "vitest";
+import { withSandbox } from "../../extensions/subagent/jobs/sandbox.ts";
+import { confine } from "../../extensions/subagent/process/sandbox/confine.ts";
+import { trySandbox } from "../../extensions/subagent/process/sandbox/probe.ts";
+import { test as base, expect, until } from "../support/test.ts";
+
+const COMMIT = "git -c user.name=Test -c user.email=test@example.com commit -q";
+
+const test = base.extend({
+  /** Runs `work` as a job would be run, with a function that starts a confined script. Returns the job's notes. */
+  job: async ({ world }, use) => {
+    for (const name of ["HOME", "TMPDIR", "PATH"]) vi.stubEnv(name, world.env[name]);
+    world.write("app/file", "x\n");
+    world.git("init", "-q");
+    world.git("add", "-A");
+    world.git("commit", "-qm", "First");
+    await use(async ({ settings = {}, ...changes }, work) => {
+      const notes = [];
+      const request = { confinement: "writer", cwd: world.cwd, parent: { agentDir: world.agentDir }, ...changes };
+      await withSandbox({ note: (text) => notes.push(text) }, request, settings, (policy) =>
+        work((script, extra) => {
+          const [program, ...args] = confine(["sh", "-ec", script], policy, request.cwd);
+          return world.spawn(program, args, { input: "", ...extra });
+        }),
+      );
+      return notes;
+    });
+    vi.unstubAllEnvs();
+  },
+});
+
+/** Each script must fail confined, and then succeed unconfined. */
+async function expectBlocked(world, run, cwd, scripts) {
+  for (const script of scripts) expect((await run(script)).failed, script).toBe(true);
+  for (const script of scripts)
+    expect((await world.spawn("sh", ["-ec", script], { cwd, input: "" })).failed, script).toBe(false);
+}
+
+test("a writer commits from a subfolder, and changes nothing above it", async ({ world, job }) => {
+  const cwd = join(world.cwd, "app");
+  await job({ cwd }, async (run) => {
+    expect(await run(`echo y > file; ${COMMIT} -am Second`)).toMatchObject({ exitCode: 0, stderr: "" });
+    await expectBlocked(world, run, cwd, ["touch ../above", "touch ../.git/hooks/new"]);
+  });
+});
+
+test("a writer commits in a worktree inside pi's folder, and cannot point git elsewhere", async ({ world, job }) => {
+  const cwd = join(world.agentDir, "deputy/worktrees/one");
+  world.git("worktree", "add", "-q", cwd);
+  await job({ cwd, worktree: { path: cwd, checkout: world.cwd } }, async (run) => {
+    expect(await run(`echo y > app/file; ${COMMIT} -am Second`)).toMatchObject({ exitCode: 0, stderr: "" });
+    const own = join(world.cwd, ".git/worktrees/one");
+    const scripts = ["touch .git", `touch ${own}/commondir`, `mv ${own} ${own}2; mv ${own}2 ${own}`];
+    await expectBlocked(world, run, cwd, [...scripts, `touch ${world.cwd}/app/file`, "touch ../beside"]);
+  });
+});
+
+test("configured hooks, included config and submodules are protected", async ({ world, job }) => {
+  world.git("clone", "-q", ".", "../library");
+  world.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", join(world.root, "library"), "vendor/lib");
+  world.write("tools/hooks/pre-commit", "");
+  world.write("shared.gitconfig", "");
+  world.git("config", "core.hooksPath", "tools/hooks");
+  world.git("config", "include.path", "../shared.gitconfig");
+  const paths = ["tools/hooks/pre-commit", "shared.gitconfig", "vendor/lib/.git", ".git/modules/vendor/lib/config"];
+  const scripts = [...paths.map((path) => `touch ${path}`), "mv tools other; mv other tools"];
+  await job({}, (run) => expectBlocked(world, run, world.cwd, scripts));
+});
+
+test("git shows nothing of the sandbox, and a path that cannot be masked is reported", async ({ world, job }) => {
+  const notes = await job({}, async (run) => {
+    expect(await run("git status --porcelain -uall")).toMatchObject({ exitCode: 0, stdout: "" });
+    await run("touch .mcp.json; echo /elsewhere > .git/commondir");
+  });
+  expect(notes).toEqual([expect.stringContaining(".mcp.json was created"), expect.stringContaining("was moved to")]);
+  expect(world.git("status", "--porcelain")).toBe("?? .mcp.json");
+  expect(readdirSync(world.cwd).sort()).toEqual([".git", ".mcp.json", "app"]);
+  expect(readdirSync(world.tmp)).toEqual(["jiti"]);
+});
+
+test("with the network open, a socket made after the command began is out of reach", async ({ world, job }) => {
+  const connect = `node -e 'require("net").connect("./late", () => process.exit(0))'`;
+  await job({ settings: { sandbox: { network: true } } }, async (run) => {
+    const running = run(`touch started; read go; ${connect}`, { input: undefined });
+    await until(() => world.exists("started"), "the command to start");
+    const server = createServer((socket) => socket.on("error", () => {}).end());
+    await new Promise((resolve) => server.listen(join(world.cwd, "late"), resolve));
+    running.stdin.end("go\n");
+    expect((await running).stderr).toContain("EPERM");
+    expect((await world.spawn("sh", ["-c", connect])).exitCode).toBe(0);
+    server.close();
+  });
+});
+
+test("a reader has no capabilities, sees no key in any process, and keeps its temporary files", async ({ job }) => {
+  const env = { A_TOKEN: "hidden", DATABASE_URL: "db://me:hidden@db/x", PLAIN: "shown" };
+  await job({ confinement: "reader" }, async (run) => {
+    const { stdout } = await run("echo kept > /tmp/note; cat /proc/self/status /proc/[0-9]*/environ", { env });
+    expect(stdout).toMatch(/CapEff:\s+0+\n/);
+    expect(stdout).toContain("PLAIN=shown");
+    expect(stdout).not.toMatch(/A_TOKEN=|DATABASE_URL=/);
+    expect((await run('cat "$TMPDIR/note"')).stdout).toBe("kept");
+  });
+});
+
+test("the probe tells a working sandbox from a refused and a missing one", async ({ world, job: _environment }) => {
+  expect(await trySandbox()).toEqual({ name: "bwrap" });
+  world.program("bwrap", "#!/bin/sh\necho 'No permissions to create a namespace' >&2; exit 1\n");
+  expect((await trySandbox()).problem).toContain("No permissions");
+  vi.stubEnv("PATH", world.home);
+  expect((await trySandbox()).fix).toContain("bubblewrap");
+});
