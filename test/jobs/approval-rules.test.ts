@@ -53,6 +53,8 @@ test.for([
   ["ls\nrm a\n", "│ ls\n│ rm a"],
   ["a\r\x1b[2Kb\u202e\u200b\u00a0\t", "│ a‹U+000D›‹U+001B›[2Kb‹U+202E›‹U+200B›‹U+00A0›‹U+0009›"],
   [`ls${"\n".repeat(20)}rm a`, undefined],
+  [`${"x".repeat(40)} `.repeat(9), undefined],
+  ["漢".repeat(300), undefined],
   [`ls${" ".repeat(600)}; rm a`, undefined],
 ])("a command is shown whole or not at all: %#", ([command, shown]) => {
   expect(showCommand(command)).toBe(shown);

@@ -6,6 +6,7 @@ export const ALLOW_ONCE = "Allow this command once";
 /** The dialog must fit a terminal of 80 columns by 24 rows, or the start of the command would scroll away. */
 const MOST_ROWS = 8;
 const ROW_WIDTH = 72;
+const ROW = new RegExp(`.{1,${ROW_WIDTH}}(?: |$)|.{${ROW_WIDTH}}`, "g");
 /** Characters that a terminal would act on, hide, or draw like a plain space. */
 const UNSEEN = /(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;
 
@@ -13,8 +14,13 @@ const UNSEEN = /(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;
 export function showCommand(command: string): string | undefined {
   if (command.length > MOST_ROWS * ROW_WIDTH) return undefined;
   const lines = command.replace(/\n$/, "").replace(UNSEEN, codePointOf).split("\n");
-  const rows = lines.reduce((sum, line) => sum + Math.max(1, Math.ceil(line.length / ROW_WIDTH)), 0);
+  const rows = lines.reduce((sum, line) => sum + rowsOf(line), 0);
   return rows > MOST_ROWS ? undefined : lines.map((line) => `│ ${line}`).join("\n");
+}
+
+/** A terminal wraps between words, and may give any character outside ASCII two columns. */
+function rowsOf(line: string): number {
+  return line.replace(/\P{ASCII}/gu, "xx").match(ROW)?.length ?? 1;
 }
 
 function codePointOf(character: string): string {

@@ -3,6 +3,7 @@ import type { PiParent } from "../backends/backend.ts";
 import { askPiForModels } from "../backends/pi/models.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
 import { Backends } from "../backends/registry.ts";
+import { isRefusal, Refusal } from "../common/errors.ts";
 import { storePath } from "../common/paths.ts";
 import type { Settings } from "../common/settings.ts";
 import { REVIEWER_INSTRUCTIONS } from "../jobs/approval-texts.ts";
@@ -38,6 +39,10 @@ export async function prepareReview(
     settings,
     backends: new Backends(pool, settings),
     piModels: () => askPiForModels(pool, setup, settings.startupSeconds),
+  }).catch((error) => {
+    // The usual advice is for a model that a call named.
+    if (!isRefusal(error) || error.code !== "not_found") throw error;
+    throw new Refusal("not_found", "There is no such model. Correct sandbox.reviewers in deputy.json.");
   });
   const { access, confinement } = await settleConfinement({
     access: { permission: "read-only", tools: [], disallowedTools: [] },
