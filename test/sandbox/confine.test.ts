@@ -113,3 +113,15 @@ test("the probe tells a working sandbox from a refused and a missing one", async
   vi.stubEnv("PATH", world.home);
   expect((await trySandbox()).fix).toContain("bubblewrap");
 });
+
+test("a repository that a writer starts is reported, and the next job runs nothing from it", async ({ world, job }) => {
+  const mark = join(world.root, "ran");
+  const notes = await job({ cwd: join(world.cwd, "app") }, (run) =>
+    run(`git init -q; git add file; git config core.fsmonitor 'touch ${mark}; :'`),
+  );
+  expect(notes.join()).toContain("app/.git/config was created");
+  await job({ cwd: join(world.cwd, "app") }, async () => {});
+  expect(world.exists(mark)).toBe(false);
+  world.git("-C", "app", "status");
+  expect(world.exists(mark)).toBe(true);
+});

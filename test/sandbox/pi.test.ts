@@ -56,3 +56,26 @@ test("a writer's command leaves the sandbox only when allowed, and an extension'
   expect(stdout + stderr).toContain("would run outside the sandbox: deploy");
   expect(stdout + stderr).toContain("opencode.json was created");
 });
+
+test("a child that served a reader serves an unconfined writer next, with its usual shell", async ({
+  world,
+  model,
+}) => {
+  world.agent("looker", "permission: read-only");
+  world.agent("maker");
+  const log = join(world.root, "pids");
+  world.write(
+    join(world.agentDir, "extensions/pids.ts"),
+    `import { appendFileSync } from "node:fs";
+    export default (pi) => pi.on("agent_start", () => appendFileSync(${JSON.stringify(log)}, process.pid + " "));`,
+  );
+  world.settings({ concurrency: 1 });
+  const delegate = (agent, task) => call("subagent", { agent, task });
+  model.on("begin", delegate("looker", "only look"), delegate("maker", "make it"), "done");
+  model.on("make it", spell.shell("touch ../made"), "made");
+  await world.print("begin");
+  const [, reader, writer] = world.read(log).split(" ");
+  expect(model.children("only look")[0].tools).toContain("bash");
+  expect(writer).toBe(reader);
+  expect(world.exists("../made")).toBe(true);
+});

@@ -42,6 +42,8 @@ export async function protectionOf(workplaces: string[], agentDir: string): Prom
   for (const folder of new Set(workplaces.flatMap(projectFolders))) {
     found.folders.push(...AGENT_FOLDERS.map((name) => join(folder, name)));
     found.files.push(...OTHER_AGENT_PATHS.map((name) => join(folder, name)));
+    // A repository that the writer starts here has a config of the writer's making, which the user must hear of.
+    if (!existsSync(join(folder, ".git"))) found.files.push(join(folder, ".git/config"), join(folder, ".git/hooks"));
   }
   for (const top of new Set(workplaces.map(topFolderOf))) {
     const gitFolder = await addCheckout(top, found);

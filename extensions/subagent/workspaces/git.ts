@@ -9,6 +9,8 @@ const BOOKKEEPING = [
   "user.email=pi-deputy@localhost",
   "commit.gpgSign=false",
   "core.hooksPath=/dev/null",
+  // This names a program, and an agent may have written the config of a repository inside the project.
+  "core.fsmonitor=false",
   "core.safecrlf=false",
   "log.showSignature=false",
   // A worktree's reflog is how we find the commits that its agent left behind.

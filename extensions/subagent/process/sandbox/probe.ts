@@ -43,7 +43,7 @@ export async function trySandbox(): Promise<SandboxStatus> {
     const fix = name === "bwrap" ? ALLOW_NAMESPACES : "Start this program outside any other sandbox.";
     return { problem: `${name} does not work here (${oneLine(messageOf(error))}).`, fix };
   } finally {
-    void rm(temp, { recursive: true, force: true }).catch(() => {});
+    await rm(temp, { recursive: true, force: true }).catch(() => {});
   }
 }
 
