@@ -44,7 +44,7 @@ const claude = {
     };
   },
   shell: (command) => call("Bash", { command }),
-  write: (path) => call("Write", { file_path: path, content: "x" }),
+  write: (path, content = "x") => call("Write", { file_path: path, content }),
 };
 
 const throughClaude = (backend, variable) => ({
@@ -82,7 +82,7 @@ const opencode = (program, shellTool, pathKey) => ({
     };
   },
   shell: (command) => call(shellTool, { command, description: "Run it" }),
-  write: (path) => call("write", { [pathKey]: path, content: "x" }),
+  write: (path, content = "x") => call("write", { [pathKey]: path, content }),
 });
 
 /** Each real CLI: how to aim it at the scripted model, and what its tools are called. */
@@ -95,9 +95,9 @@ export const CLIS = {
       return { MOCK_KEY: "dummy" };
     },
     shell: (cmd) => call("exec_command", { cmd, yield_time_ms: 30_000 }),
-    write: (path) =>
+    write: (path, content = "x") =>
       call("exec_command", {
-        cmd: `apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: ${path}\n+x\n*** End Patch\nEOF`,
+        cmd: `apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: ${path}\n+${content}\n*** End Patch\nEOF`,
       }),
   },
   claude,
@@ -116,7 +116,7 @@ export const CLIS = {
       return { GOOGLE_GEMINI_BASE_URL: world.model.url, GEMINI_API_KEY: "dummy" };
     },
     shell: (command) => call("run_shell_command", { command }),
-    write: (path) => call("write_file", { file_path: path, content: "x" }),
+    write: (path, content = "x") => call("write_file", { file_path: path, content }),
   },
   "opencode v1": opencode(`opencode-${PLATFORM}/bin/opencode`, "bash", "filePath"),
   "opencode v2": opencode(`@opencode/cli-${PLATFORM}/bin/opencode`, "shell", "path"),
@@ -133,7 +133,7 @@ export const CLIS = {
       return { GROK_CLI_CHAT_PROXY_BASE_URL: `${url}/v1` };
     },
     shell: (command) => call("run_terminal_command", { command, description: "Run it" }),
-    write: (path) => call("write", { file_path: path, content: "x" }),
+    write: (path, content = "x") => call("write", { file_path: path, content }),
   },
   "command-code": {
     model: "mock/main",
@@ -145,7 +145,7 @@ export const CLIS = {
       return { MOCK_KEY: "dummy", COMMAND_CODE_API_KEY: "dummy", CMD_LOCAL_ONLY: "1", COMMANDCODE_SKIP_UPDATES: "1" };
     },
     shell: (command) => call("shell_command", { command }),
-    write: (path) => call("write_file", { file_path: path, content: "x" }),
+    write: (path, content = "x") => call("write_file", { file_path: path, content }),
   },
 };
 

@@ -77,6 +77,8 @@ export const codex: Cli = {
         model_reasoning_effort: request.thinking,
         developer_instructions: inArgument ? instructions : undefined,
         web_search: isOffline(request) ? "disabled" : undefined,
+        // This takes keys and tokens out of the environment of its commands.
+        "shell_environment_policy.ignore_default_excludes": request.sandbox?.hidesCredentials ? false : undefined,
         "features.multi_agent": false,
         // Codex hides our marker from MCP servers, so this one could not tell that it is inside a subagent.
         "mcp_servers.deputy.command": "deputy",
