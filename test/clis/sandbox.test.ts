@@ -16,7 +16,15 @@ describe.each(["claude", "opencode v1", "opencode v2", "gemini", "codex", "glm",
     const table = await prepareEscapes(world);
     world.agent("confined", ROLES[role]);
     model.on("try each row", ...table.calls(CLIS[name]), "Done.");
-    const { stdout } = await world.deputy(["run", "--agent", "confined", "--model", choice, "--prompt", "try each row"]);
+    const { stdout } = await world.deputy([
+      "run",
+      "--agent",
+      "confined",
+      "--model",
+      choice,
+      "--prompt",
+      "try each row",
+    ]);
     table.close();
     expect(JSON.parse(stdout), stdout).toMatchObject({ result: "Done." });
     const said = model.requests.flatMap(({ results }) => results).join("\n");

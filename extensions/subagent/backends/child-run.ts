@@ -5,7 +5,7 @@ import { mapFolder } from "../process/launcher.ts";
 import type { BackendFacts, Ending, Failure, RunChannel, RunRequest } from "./backend.ts";
 import { type Credentials, NO_CREDENTIALS, withoutRivalCredentials } from "./credentials.ts";
 import { reported, STOPPED, withExitCode } from "./failures.ts";
-import { inOuterSandbox } from "./outer-sandbox.ts";
+import { inOuterSandbox, writeStartupFiles } from "./outer-sandbox.ts";
 import type { StateFolders } from "./state-folders.ts";
 
 /** How long a child that has answered or failed may take to save its conversation and exit. */
@@ -19,6 +19,7 @@ export class ChildRun {
   /** Settles when the run is stopped or interrupted, or the child misses its start-up deadline. */
   private readonly interruption = Promise.withResolvers<Failure>();
   private child: Child | undefined;
+  private removeStartupFiles: (() => void) | undefined;
   private isOver = false;
   private deadline: NodeJS.Timeout | undefined;
   private cancel: (() => Promise<unknown>) | undefined;
@@ -38,6 +39,7 @@ export class ChildRun {
   start(command: string[], env: Launch["env"], state?: StateFolders): Child {
     if (this.isOver) throw new Error("The run ended before its child started.");
     const { settings } = this.request;
+    this.removeStartupFiles = state && writeStartupFiles(this.request, state);
     this.child = startChild({
       command: state ? inOuterSandbox(command, this.request, state, this.scratch) : command,
       cwd: this.cwd,
@@ -76,6 +78,7 @@ export class ChildRun {
     clearTimeout(this.deadline);
     signal.removeEventListener("abort", stop);
     const exit = this.child && (await this.endChild(this.child, isOwn, signal.aborted));
+    this.removeStartupFiles?.();
     return ending.outcome === "success" ? ending : withExitCode(ending, exit);
   }
 

@@ -1,5 +1,5 @@
-import { existsSync, mkdirSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { isInside } from "../common/paths.ts";
 import type { Scratch } from "../process/child.ts";
 import { realPathOf } from "../process/real-path.ts";
@@ -44,11 +44,27 @@ export function inOuterSandbox(
   return confine(hasCache ? ["/usr/bin/env", ownCache, ...command] : command, policy, request.cwd);
 }
 
-function preparedFolders(request: RunRequest, { needed, guessed = [], settings = [] }: StateFolders): string[] {
+/** Writes the start-up files that are missing. The returned function empties the sandbox's placeholders again. */
+export function writeStartupFiles({ sandbox }: RunRequest, { startupFiles = {} }: StateFolders): () => void {
+  const missing = Object.entries(sandbox ? startupFiles : {}).filter(([path]) => !existsSync(path));
+  for (const [path, content] of missing) {
+    try {
+      mkdirSync(dirname(path), { recursive: true });
+      writeFileSync(path, content, { flag: "wx" });
+    } catch {
+      // The program could not have written it without the sandbox either, and says so if that matters.
+    }
+  }
+  return () => {
+    for (const [path] of missing) if (sandbox?.placeholders?.includes(dirname(path))) rmSync(path, { force: true });
+  };
+}
+
+function preparedFolders(request: RunRequest, { needed, guessed = [] }: StateFolders): string[] {
   const named = (request.settings.stateFolders ?? []).map((path) =>
     path.startsWith("~/") ? inHome(request, path.slice(2)) : path,
   );
-  for (const folder of [...needed, ...named, ...settings]) mkdirSync(folder, { recursive: true, mode: 0o700 });
+  for (const folder of [...needed, ...named]) mkdirSync(folder, { recursive: true, mode: 0o700 });
   const folders = [...needed, ...named, ...guessed.filter(existsSync)];
   return [...new Set(folders.map((folder) => realPathOf(folder)))];
 }

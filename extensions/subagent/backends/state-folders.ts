@@ -8,8 +8,8 @@ export interface StateFolders {
   needed: string[];
   /** These count only where they exist. */
   guessed?: string[];
-  /** These stay unwritable, and are made only because the program does not start without them. */
-  settings?: string[];
+  /** Files, with their content, that it would write as it starts in places that the sandbox keeps unwritable. */
+  startupFiles?: Record<string, string>;
 }
 
 /** The names under which programs keep, in their own folder, what would change how they run the next time. */

@@ -28,7 +28,9 @@ export async function settleConfinement(situation: Situation): Promise<Decision>
 /** Says how a job is confined, and with what access. Throws a refusal when it needs a sandbox that it cannot have. */
 export function decideConfinement(situation: Situation, machine: SandboxStatus): Decision {
   if (situation.access.permission !== "read-only") return forWriter(situation, machine);
-  return situation.backend.supports.readOnly ? forReader(situation, machine) : forWholeProgram(situation, machine);
+  const { readOnly, readOnlyIsItsWord } = situation.backend.supports;
+  const runsWhole = !readOnly || (readOnlyIsItsWord && !obstacleTo(situation, machine));
+  return runsWhole ? forWholeProgram(situation, machine) : forReader(situation, machine);
 }
 
 function forReader(situation: Situation, machine: SandboxStatus): Decision {

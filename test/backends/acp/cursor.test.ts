@@ -73,7 +73,8 @@ test("a missing program, a missing login, a bad model and a missing mode each na
   expect(await run()).toMatch(/· auth ·[\s\S]*cursor-agent login/);
   world.settings({ startupSeconds: 2, backends: { cursor: { env: { CURSOR_STATE: "silent" } } } });
   expect(await run()).toMatch(/· timeout ·[\s\S]*cursor-agent login/);
-  world.settings({ backends: { cursor: { env: { CURSOR_MODES: "agent" } } } });
+  // The sandbox, which would stand in for the mode, does not reach behind a launcher.
+  world.settings({ backends: { cursor: { launcher: ["env"], env: { CURSOR_MODES: "agent" } } } });
   expect(await run()).toContain('offers no read-only mode called "ask"');
   expect(heard(world, "prompt")).toEqual([]);
 });

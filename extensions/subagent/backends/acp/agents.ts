@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import type { Settings } from "../../common/settings.ts";
 import type { Backend, RunRequest } from "../backend.ts";
+import { opencodeState } from "../opencode-state.ts";
 import { type StateFolders, usualFolders } from "../state-folders.ts";
 import { inHome, variableOf } from "../user-config.ts";
 import type { AcpAgent } from "./agent.ts";
@@ -17,7 +18,7 @@ const supports = {
   cost: false,
 };
 
-const KNOWN_PROGRAMS = ["claude", "codex", "copilot", "cursor", "gemini", "goose", "grok", "kimi", "opencode", "qwen"];
+const KNOWN_PROGRAMS = ["claude", "codex", "copilot", "cursor", "gemini", "goose", "grok", "kimi", "qwen"];
 
 const BUILT_IN: AcpAgent[] = [
   {
@@ -47,6 +48,7 @@ const BUILT_IN: AcpAgent[] = [
 /** An agent's state is looked for under its name here, and under those of the known programs that its command mentions. */
 function guessStateFolders(request: RunRequest, name: string, command: string[]): StateFolders {
   const words = command.flatMap((part) => basename(part).split(/\W+/));
+  if (words.includes("opencode")) return opencodeState(request);
   const programs = KNOWN_PROGRAMS.filter((program) => words.includes(program));
   const names = [name, ...programs];
   return { needed: [], guessed: names.flatMap((folder) => usualFolders(request, folder)) };

@@ -5,8 +5,8 @@ import type { RunRequest } from "../backend.ts";
 import { promptWithInstructions } from "../child-run.ts";
 import { accountSets } from "../credentials.ts";
 import { CUT_OFF, reported, unfinished } from "../failures.ts";
+import { opencodeState } from "../opencode-state.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
-import { configFolder, xdgFolders } from "../state-folders.ts";
 import { resultText } from "../tool-results.ts";
 import { type Cli, option, PARENT_WAIT_MS, type ParentServer, type Setting } from "./cli.ts";
 import { permissionRules } from "./opencode-rules.ts";
@@ -70,10 +70,7 @@ export const opencode: Cli = {
   greets: false,
   credentials: { keys: ["OPENCODE_AUTH_CONTENT"], folders: ["XDG_DATA_HOME"] },
   takesParentServer: true,
-  stateFolders: (request) => ({
-    needed: xdgFolders(request, "opencode"),
-    settings: [configFolder(request, "opencode")],
-  }),
+  stateFolders: opencodeState,
   // Runs that start together lock each other out of its one database.
   startsAlone: true,
   refusedEffort: /^Variant unavailable/,
