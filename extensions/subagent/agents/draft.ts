@@ -148,6 +148,11 @@ export class Draft {
     }
   }
 
+  /** Denies the shell where no key of the file does. */
+  withholdShell(): void {
+    this.denied.add("bash");
+  }
+
   private toolNames(key: string, list: unknown): string[] {
     if (list === null || list === undefined) return [];
     if (typeof list === "string") return splitToolList(list);

@@ -82,7 +82,7 @@ function readSource(file: AgentFile, source: Source, text: string): Reading {
   draft.reportLimitedShell();
   // A file that holds no tool list cannot say that its source left the shell out.
   const mayHaveLostItsList = hasStamp(text) && draft.access.permission === "read-only" && !draft.access.tools;
-  if (mayHaveLostItsList) draft.deny("tools", "bash");
+  if (mayHaveLostItsList) draft.withholdShell();
 
   const fields = checkedFields(draft);
   const instructions = draft.instructions.trim();
