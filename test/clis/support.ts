@@ -111,6 +111,8 @@ export const CLIS = {
         security: { auth: { selectedType: "gemini-api-key" } },
         privacy: { usageStatisticsEnabled: false },
         general: { enableAutoUpdate: false },
+        // After 30 turns it would ask a model whether it is in a loop, and keep asking until the answer is JSON.
+        model: { disableLoopDetection: true },
       };
       world.write(join(world.home, ".gemini/settings.json"), settings);
       return { GOOGLE_GEMINI_BASE_URL: world.model.url, GEMINI_API_KEY: "dummy" };

@@ -31,8 +31,10 @@ function replaying(world, name, lines, { exit, settings } = {}) {
   const backend = name.replace(/-v\d$/, "");
   const code = exit ?? JSON.parse(lines.at(-1)).exit ?? 0;
   const file = world.write(join(world.root, "stream"), `${lines.join("\n")}\n`);
-  const script = `#!/bin/sh\nprintf '%s\\n' "$@" >"$HOME/heard"\ncat >>"$HOME/heard"\ncat ${file}\nexit ${code}\n`;
-  world.settings({ backends: { [backend]: { command: [world.program("replay", script)], ...settings } } });
+  const script = `#!/bin/sh\nprintf '%s\\n' "$@" >"$HOME/state/heard"\ncat >>"$HOME/state/heard"\ncat ${file}\nexit ${code}\n`;
+  world.write(join(world.home, "state/made"), "");
+  const command = [world.program("replay", script)];
+  world.settings({ backends: { [backend]: { command, stateFolders: ["~/state"], ...settings } } });
   return backend;
 }
 
@@ -117,13 +119,17 @@ test("a program's final event decides its job's outcome, whatever the exit code"
 });
 
 test.for(["antigravity", "mcode"])(
-  "%s runs a read-only agent only if the user accepts that",
+  "%s runs a read-only agent beyond the sandbox's reach only if the user accepts that",
   async (name, { world }) => {
     const { run } = await connectMcp(world);
     const scout = (settings) =>
-      run({ prompt: "go", agent: "scout", runtime: replaying(world, name, stream(name, "answer"), { settings }) });
+      run({
+        prompt: "go",
+        agent: "scout",
+        runtime: replaying(world, name, stream(name, "answer"), { settings: { launcher: ["env"], ...settings } }),
+      });
     expect((await scout()).refusal).toContain(`backends.${name}.acceptUnenforcedReadOnly`);
-    expect(world.exists(join(world.home, "heard"))).toBe(false);
+    expect(world.exists(join(world.home, "state/heard"))).toBe(false);
     expect((await scout({ acceptUnenforcedReadOnly: true })).notes.join()).toContain("nothing enforces it");
   },
 );
@@ -133,7 +139,7 @@ test("a CLI is told of the instruction files and skills that it would not find",
     world.write(path, "");
   const { run } = await connectMcp(world);
   await run({ prompt: "go", runtime: replaying(world, "codex", stream("codex", "answer")) });
-  const heard = world.read(join(world.home, "heard"));
+  const heard = world.read(join(world.home, "state/heard"));
   expect(heard).toContain("instructions are in CLAUDE.md. ");
   expect(heard).toContain("skills are in .pi/skills, each");
 });
