@@ -5,10 +5,12 @@ import { CLIS, install } from "./support.ts";
 
 const ROLES = { reader: "permission: read-only", writer: "sandbox: true" };
 /** Where Codex's own sandbox gives another outcome than ours. docs/backends.md lists the same. */
-const CODEX = {
-  reader: { "write temporary files": false, "fill a cache": false, "reach its own server": false },
-  writer: { "reach its own server": false },
+const CODEX_LACKS = {
+  "write temporary files": false,
+  "reach its own server": false,
+  "start a child with pipes": false,
 };
+const CODEX = { reader: { ...CODEX_LACKS, "fill a cache": false }, writer: CODEX_LACKS };
 
 describe.each(["claude", "opencode v1", "opencode v2", "gemini", "codex", "glm", "kimi"])("%s", (name) => {
   test.for(Object.keys(ROLES))("a %s is held to the table of escapes", async (role, { world, model }) => {

@@ -6,6 +6,7 @@ import { isInside } from "../../common/paths.ts";
 import { isRecord } from "../../common/schema.ts";
 import type { SandboxPolicy } from "../../process/sandbox/policy.ts";
 import { rulesOf } from "../../process/sandbox/rules.ts";
+import { redirectedVariables } from "../../process/sandbox/variables.ts";
 import type { RunRequest } from "../backend.ts";
 import { addedFolders } from "../child-run.ts";
 import { inHome, readUserConfig, variableOf } from "../user-config.ts";
@@ -65,8 +66,13 @@ function confinedWriter(policy: SandboxPolicy, denied: PathRules): string[] {
   };
   return [
     ...usingProfile({ extends: ":read-only", filesystem, network: { enabled: policy.network } }),
-    ...config({ "shell_environment_policy.set.TMPDIR": policy.temp }),
+    ...redirectedVariables(policy).flatMap(settingVariable),
   ];
+}
+
+function settingVariable(assignment: string): string[] {
+  const [name, ...value] = assignment.split("=");
+  return config({ [`shell_environment_policy.set.${name}`]: value.join("=") });
 }
 
 /** The sandbox leaves the temporary folders writable, and with them a checkout that lies in one. */
