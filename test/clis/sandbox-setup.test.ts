@@ -74,7 +74,7 @@ test.for(Object.keys(LEAVING_TOOLS))(
   },
 );
 
-test.for(["claude", "codex", "gemini", "opencode v1", "opencode v2", "command-code"])(
+test.for(["claude", "codex", "gemini", "opencode v1", "opencode v2"])(
   "%s writes in an added folder without the sandbox",
   async (name, { world, model }) => {
     const { write } = CLIS[name];

@@ -40,3 +40,8 @@ test("a task that Gemini would cut as a file has its at signs escaped, and a not
   expect(stdin).toContain(`${"x".repeat(2001)} \\@README.md`);
   expect(note).toContain("backslash");
 });
+
+test.for([antigravity, commandCode])("$name is told of each added folder", async (cli) => {
+  const { args } = await invoke(cli, { addDirs: ["/one", "/two"], settings: {} });
+  expect(args.join(" ")).toContain("--add-dir /one --add-dir /two");
+});
