@@ -29,6 +29,10 @@ test.each([
   ["Done.", ["Let me look.", REPORT], `${REPORT}\n\nDone.`],
   ["The answer.", ["Let me look."], "The answer."],
   ['["a"]', [REPORT], '["a"]'],
+  ['```json\n["a"]\n```', [REPORT], '```json\n["a"]\n```'],
+  ["An earlier commit broke it.", ["Let me look."], "An earlier commit broke it."],
+  ["It fails above 10 MB.", ["Let me look."], "It fails above 10 MB."],
+  ["See my last message.", ["Two bugs."], "Two bugs.\n\nSee my last message."],
   [REPORT, ["Let me look above."], REPORT],
 ])("the whole answer that closes with %j", (closing, earlier, whole) => {
   expect(wholeAnswer(closing, earlier)).toBe(whole);

@@ -1,10 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
+import PQueue from "p-queue";
 import type { Failure } from "../backends/backend.ts";
 import { STOPPED } from "../backends/failures.ts";
 import { addUsage, NO_USAGE, type Usage } from "../backends/usage.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Account, Settings } from "../common/settings.ts";
-import { Accounts } from "./accounts.ts";
+import { Accounts, type AccountTest } from "./accounts.ts";
 import type { Job } from "./job.ts";
 
 export const ACCOUNT_POLL_MS = 300;
@@ -28,7 +29,11 @@ export class AccountSeat {
   private readonly accounts: Accounts;
   private readonly exhausted: string[] = [];
   private usageBefore: Usage = NO_USAGE;
-  private charging: Promise<unknown> = Promise.resolve();
+  /** The seat's changes to the ledger take turns, or a late one could take a place again after it was given up. */
+  private readonly ledgerTurns = new PQueue({ concurrency: 1 });
+  private openLoans = 0;
+  /** Set while the job has started, and stands still until it has a place on one of the accounts that this accepts. */
+  private awaited: AccountTest | undefined;
 
   constructor(job: Job, accounts: Accounts) {
     const { spec, conversation, account } = job.record;
@@ -39,10 +44,15 @@ export class AccountSeat {
     this.line = JSON.stringify([spec.backend, this.pinned]);
   }
 
-  /** Returns what stood in the way, if anything did. "busy" means that only other jobs did. */
-  async tryToTake(): Promise<"busy" | Failure | undefined> {
+  /**
+   * Returns what stood in the way, if anything did. "busy" means that only other jobs did. The jobs `ahead` have
+   * started and their clocks are running, so a place that one of them waits for is left to it.
+   */
+  async tryToTake(ahead: AccountSeat[] = []): Promise<"busy" | Failure | undefined> {
     const { job } = this;
-    const found = await this.accounts.take(job.id, this.pinned, this.exhausted);
+    const rivals = ahead.filter((other) => other.job.record.spec.backend === job.record.spec.backend);
+    const isPromised: AccountTest = (account) => rivals.some((other) => other.awaited?.(account));
+    const found = await this.accounts.take(job.id, this.pinned, this.exhausted, isPromised);
     job.waitingFor = found === "busy" ? "waiting for an account" : undefined;
     if (found === "busy" || "outcome" in found) return found;
     this.account = found;
@@ -54,28 +64,46 @@ export class AccountSeat {
   /** Leaves an account that has reached `limit`, and waits for a place on the next. Returns why there is none. */
   async moveOn(limit: Failure): Promise<Failure | undefined> {
     await this.leave(limit);
-    while (!this.job.signal.aborted) {
-      const obstacle = await this.tryToTake();
-      if (obstacle !== "busy") return obstacle;
-      await delay(ACCOUNT_POLL_MS);
+    this.awaited = ({ name, explicitOnly }) => !explicitOnly && !this.exhausted.includes(name);
+    try {
+      while (!this.job.signal.aborted) {
+        const obstacle = await this.tryToTake();
+        if (obstacle !== "busy") return obstacle;
+        await delay(ACCOUNT_POLL_MS);
+      }
+      return STOPPED;
+    } finally {
+      this.awaited = undefined;
     }
-    return STOPPED;
   }
 
-  /** A job that waits for an answer calls no model, so others may have its place until it has one. */
+  /** A job that waits for an answer calls no model, so others may have its place until it has every answer. */
   async lendWhile<Result>(waiting: Promise<Result>): Promise<Result> {
     const { account, job, accounts } = this;
     if (!account?.maxJobs) return waiting;
-    await this.charging;
-    await accounts.release(account, job.id, this.spent).catch(this.noteLedgerFault);
-    const result = await waiting;
-    while (this.account === account && !job.signal.aborted) {
-      if (await accounts.retake(account, job.id, this.spent).catch(() => true)) break;
+    this.openLoans++;
+    void this.inTurn(() => accounts.release(account, job.id, this.spent));
+    try {
+      return await waiting;
+    } finally {
+      this.openLoans--;
+      await this.takeBack(account);
+    }
+  }
+
+  private async takeBack(account: Account): Promise<void> {
+    const { job, accounts } = this;
+    const isWanted = (): boolean => this.account === account && this.openLoans === 0 && !job.signal.aborted;
+    while (isWanted()) {
+      this.awaited = ({ name }) => name === account.name;
+      const hasPlace = await this.inTurn(() => accounts.retake(account, job.id, this.spent));
+      // A ledger that cannot be written must not hold the job up.
+      if (hasPlace !== false) break;
       job.waitingFor = "waiting for its account";
       await delay(ACCOUNT_POLL_MS);
     }
+    this.awaited = undefined;
     job.waitingFor = undefined;
-    return result;
   }
 
   /** Keeps usage that is added to the job, but was spent elsewhere, from being charged to this account. */
@@ -91,7 +119,7 @@ export class AccountSeat {
       const capped = await this.accounts.charge(account, job.id, this.spent);
       if (capped) void job.stop(capped);
     };
-    this.charging = this.charging.then(record).catch(this.noteLedgerFault);
+    void this.inTurn(record);
   }
 
   /** With `limit`, the account also cools down. */
@@ -100,14 +128,20 @@ export class AccountSeat {
     if (!account) return;
     this.account = undefined;
     if (limit) this.exhausted.push(account.name);
-    await this.charging;
-    await this.accounts.release(account, this.job.id, this.spent, limit).catch(this.noteLedgerFault);
+    await this.inTurn(() => this.accounts.release(account, this.job.id, this.spent, limit));
   }
 
   private get spent(): Usage {
     return addUsage(this.job.record.usage, this.usageBefore, -1);
   }
 
-  private readonly noteLedgerFault = (error: unknown): void =>
-    this.job.note(`The account's spend could not be recorded: ${messageOf(error)}`);
+  /** Undefined when the change failed, which the job's result then notes. */
+  private async inTurn<Result>(change: () => Promise<Result>): Promise<Result | undefined> {
+    try {
+      return await this.ledgerTurns.add(change);
+    } catch (error) {
+      this.job.note(`The account's spend could not be recorded: ${messageOf(error)}`);
+      return undefined;
+    }
+  }
 }

@@ -29,6 +29,8 @@ const HOUR_MS = 3_600_000;
 const MINUTE_MS = 60_000;
 const COOLDOWN_MINUTES = 60;
 
+export type AccountTest = (account: Account) => boolean;
+
 export type Standing = { state: "ready" | "busy" } | { state: "cooling" | "capped"; why: string; until?: number };
 
 /** One backend's accounts, as every window sees them through a shared, locked file. */
@@ -64,14 +66,20 @@ export class Accounts {
   }
 
   /** Takes a place on the first account that can be used. "busy" means that the only obstacle is other jobs. */
-  take(job: string, pinned: string | undefined, exhausted: string[]): Promise<Account | Failure | "busy"> {
+  take(
+    job: string,
+    pinned: string | undefined,
+    exhausted: string[],
+    isPromised: AccountTest,
+  ): Promise<Account | Failure | "busy"> {
     const candidates = this.accounts.filter((account) => (pinned ? account.name === pinned : !account.explicitOnly));
     return this.update((ledger) => {
       const standings = candidates.map((account): Standing => {
         const standing = this.standing(account, ledger);
         // A job does not go back to an account that it has left, however short the cooldown was.
         const isLeft = exhausted.includes(account.name) && !("why" in standing);
-        return isLeft ? { state: "cooling", why: `${account.name} is at its usage limit` } : standing;
+        if (isLeft) return { state: "cooling", why: `${account.name} is at its usage limit` };
+        return standing.state === "ready" && account.maxJobs && isPromised(account) ? { state: "busy" } : standing;
       });
       const account = candidates[standings.findIndex(({ state }) => state === "ready")];
       if (!account) return standings.some(({ state }) => state === "busy") ? "busy" : this.refusal(standings, pinned);

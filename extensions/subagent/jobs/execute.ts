@@ -48,7 +48,10 @@ export async function execute(job: Job, execution: Execution): Promise<Failure |
         parent,
       };
       return withSandbox(job, request, settings, (sandbox) =>
-        runOnAccounts(job, { ...execution, retryPolicy }, { ...request, sandbox }),
+        runOnAccounts(job, { ...execution, retryPolicy }, { ...request, sandbox }).finally(() => {
+          // Gathering a worktree takes a while, and a message that comes meanwhile must become a follow-up.
+          job.mailbox.isClosed = true;
+        }),
       );
     });
   } finally {
@@ -73,7 +76,9 @@ async function runOnAccounts(job: Job, setup: TurnSetup, request: RunRequest): P
     job.note(`Account ${name} reached its usage limit: ${failure.cause}`);
     const obstacle = await seat.moveOn(failure);
     if (obstacle) return obstacle;
-    task = withHandover(request.task, job.log, "a usage limit");
+    // The conversation so far lies in the other account's folder, where neither a retry nor a follow-up could find it.
+    job.record.conversation = request.resume;
+    task = withHandover(request.task, job, "a usage limit");
     if (task !== request.task) job.note(`It started again on ${seat.account.name}, told what it had already done.`);
   }
 }

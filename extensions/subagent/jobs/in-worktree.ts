@@ -30,6 +30,7 @@ export async function inWorkplace<Result>(
   const { worktree, cwd } = opened;
   try {
     record.worktree = worktree;
+    record.isWorktreeInherited = undefined;
     // The record names the worktree before the child can write there, in case this process dies.
     job.save();
     await job.saved();

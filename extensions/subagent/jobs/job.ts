@@ -72,7 +72,7 @@ export class Job {
 
   /** It is about to end, and will read no more messages. */
   get isEnding(): boolean {
-    return this.life.phase === "stopping" || this.ending !== undefined;
+    return this.life.phase === "stopping" || this.mailbox.isClosed || this.ending !== undefined;
   }
 
   get signal(): AbortSignal {

@@ -68,6 +68,7 @@ export class Jobs {
       createdAt: Date.now(),
       usage: NO_USAGE,
       progress: [],
+      isWorktreeInherited: fields.worktree && true,
       ...fields,
     };
     const job = new Job(record, this.hooks(credentials));

@@ -1,8 +1,8 @@
 import type { Outcome } from "../backends/backend.ts";
 import type { Usage } from "../backends/usage.ts";
-import { describeWorktree } from "../workspaces/report.ts";
 import { failureOf, type Life } from "./lifecycle.ts";
 import { type JobRecord, modelOf } from "./record.ts";
+import { worktreeRemarks } from "./remarks.ts";
 
 /** A job as programs read it. */
 export interface JobJson {
@@ -30,7 +30,7 @@ export interface JobJson {
 }
 
 export function jobJson(record: JobRecord, result?: string): JobJson {
-  const { id, spec, life, account, continues, progress, usage, worktree } = record;
+  const { id, spec, life, account, continues, progress, usage } = record;
   const failure = failureOf(life);
   return {
     id,
@@ -47,7 +47,7 @@ export function jobJson(record: JobRecord, result?: string): JobJson {
     retryAt: failure?.retryAt ? new Date(failure.retryAt).toISOString() : undefined,
     question: life.phase === "asking" ? life.question : undefined,
     progress,
-    notes: [...record.notes, ...(worktree ? [describeWorktree(worktree)] : [])],
+    notes: [...record.notes, ...worktreeRemarks(record)],
     usage,
     createdAt: new Date(record.createdAt).toISOString(),
   };

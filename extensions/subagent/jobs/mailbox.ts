@@ -2,6 +2,8 @@ export type Steer = (message: string) => boolean;
 
 /** The messages on their way to one job's child, and the question that the child is waiting on. */
 export class Mailbox {
+  /** Set once the child has had its last turn. */
+  isClosed = false;
   private unread: string[] = [];
   private steer: Steer | undefined;
   private reply: ((answer: string) => void) | undefined;
@@ -9,6 +11,10 @@ export class Mailbox {
 
   get hasUnread(): boolean {
     return this.unread.length > 0;
+  }
+
+  isUnread(text: string): boolean {
+    return this.unread.includes(text);
   }
 
   /** Questions asked side by side take turns. `put` is called when this one's turn has come. */

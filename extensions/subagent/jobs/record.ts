@@ -56,6 +56,8 @@ export const JobRecord = Type.Object({
   progress: Type.Array(Type.String()),
   conversation: Type.Optional(Conversation),
   worktree: Type.Optional(Worktree),
+  /** Set while `worktree` is still as the job that this one continues left it. */
+  isWorktreeInherited: Type.Optional(Type.Boolean()),
 });
 export type JobRecord = Static<typeof JobRecord>;
 

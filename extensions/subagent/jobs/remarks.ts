@@ -1,6 +1,7 @@
 import { describeWorktree } from "../workspaces/report.ts";
 import type { Job } from "./job.ts";
 import { failureOf, statusOf } from "./lifecycle.ts";
+import type { JobRecord } from "./record.ts";
 
 /** Something that must be said about a job besides its answer. Code goes by `kind`, and `text` is for the reader. */
 export interface Remark {
@@ -9,7 +10,7 @@ export interface Remark {
 }
 
 export function remarksOn({ record, saveError }: Pick<Job, "record" | "saveError">): Remark[] {
-  const { life, notes, progress, worktree, userMessages = [] } = record;
+  const { life, notes, progress, userMessages = [] } = record;
   const failure = failureOf(life);
   const remarks: Remark[] = [];
   const add = (kind: Remark["kind"], text: string): void => {
@@ -24,8 +25,15 @@ export function remarksOn({ record, saveError }: Pick<Job, "record" | "saveError
   for (const note of notes) add("note", `Note: ${note}`);
   if (saveError) add("note", `Note: This job could not be saved, so it will not outlast this process: ${saveError}`);
   if (statusOf(life) !== "success") for (const note of progress) add("progress", `Progress: ${note}`);
-  if (worktree && life.phase === "ended") add("worktree", describeWorktree(worktree));
+  if (life.phase === "ended") for (const text of worktreeRemarks(record)) add("worktree", text);
   return remarks;
+}
+
+/** Where the job's work is, if it has a worktree. An earlier job's report is never passed off as this one's. */
+export function worktreeRemarks({ worktree, isWorktreeInherited, continues }: JobRecord): string[] {
+  if (!worktree) return [];
+  if (!isWorktreeInherited) return [describeWorktree(worktree)];
+  return [`It has not opened a worktree. The result of ${continues} says where the earlier work is.`];
 }
 
 export function remarkTexts(job: Pick<Job, "record" | "saveError">): string[] {

@@ -3,7 +3,7 @@ import type { Ending, Failure, RunRequest } from "../backends/backend.ts";
 import { STOPPED } from "../backends/failures.ts";
 import { counted, oneLine } from "../common/text.ts";
 import type { Job } from "./job.ts";
-import { GO_ON, withHandover } from "./prompts.ts";
+import { GO_ON, withHandover, workSince } from "./prompts.ts";
 
 const LONGEST_BACKOFF_MS = 60_000;
 /** A stated wait that is longer than this is no longer passing trouble. */
@@ -47,7 +47,7 @@ export async function withRetries(
     job.note(`It waited and tried again after: ${oneLine(ending.cause, 300)}`);
     await waitVisibly(job, wait, `retry ${retry + 1} of ${policy.retries} in ${Math.ceil(wait / 1000)} s`, ending);
     if (job.signal.aborted) return STOPPED;
-    const hasBegun = job.log.entries.slice(entriesBefore).some(({ kind }) => kind !== "progress");
+    const hasBegun = workSince(job, entriesBefore).length > 0;
     if (hasBegun) request = takenUp(job, first, policy.canResume);
   }
 }
@@ -65,5 +65,5 @@ function takenUp(job: Job, first: RunRequest, canResume: boolean): RunRequest {
   const { conversation } = job.record;
   if (canResume && conversation) return { ...first, task: GO_ON, resume: conversation };
   job.note("Its conversation could not be continued, so it started again, told what it had already done.");
-  return { ...first, task: withHandover(first.task, job.log, "a failure of the provider") };
+  return { ...first, task: withHandover(first.task, job, "a failure of the provider") };
 }

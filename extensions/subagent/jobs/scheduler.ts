@@ -17,7 +17,7 @@ export interface Ticket {
 export class Scheduler {
   concurrency = 1;
   private readonly waiting = new Set<Ticket>();
-  private readonly running = new Set<Job>();
+  private readonly running = new Set<Ticket>();
   private isAdmitting = false;
   private hasChanged = false;
   private poll: NodeJS.Timeout | undefined;
@@ -39,7 +39,9 @@ export class Scheduler {
 
   /** Jobs that ask may not fill every slot, since the parent that would answer may be waiting for a job behind them. */
   private get hasSlot(): boolean {
-    return this.running.size < this.concurrency || this.running.values().every((job) => job.life.phase === "asking");
+    return (
+      this.running.size < this.concurrency || this.running.values().every(({ job }) => job.life.phase === "asking")
+    );
   }
 
   private async admitUntilSettled(): Promise<void> {
@@ -59,7 +61,8 @@ export class Scheduler {
       if (job.isOver) this.waiting.delete(ticket);
       const hasRoom = ticket.needsNoSlot || this.hasSlot;
       if (job.isOver || !hasRoom || (seat && busyLines.has(seat.line))) continue;
-      const obstacle = seat && (await seat.tryToTake().catch((error) => failed(messageOf(error))));
+      const ahead = [...this.running].flatMap((other) => other.seat ?? []);
+      const obstacle = seat && (await seat.tryToTake(ahead).catch((error) => failed(messageOf(error))));
       if (seat && obstacle === "busy") busyLines.add(seat.line);
       if (obstacle !== "busy") void this.run(ticket, obstacle);
     }
@@ -72,11 +75,11 @@ export class Scheduler {
     const { job, seat, work } = ticket;
     this.waiting.delete(ticket);
     if (!job.apply({ type: "start" })) return seat?.leave();
-    this.running.add(job);
+    this.running.add(ticket);
     const failure = refusal ?? (await work().catch((error) => failed(messageOf(error))));
     if (seat) await seat.leave();
     await job.finish(failure);
-    this.running.delete(job);
+    this.running.delete(ticket);
     this.reconsider();
   }
 }

@@ -1,8 +1,9 @@
 import { parseJson } from "../common/schema.ts";
 import { paragraphs } from "../common/text.ts";
 
+/** "Above 10" and "an earlier commit" are about the work, and do not point at a message. */
 const POINTS_BACK =
-  /\b(above|earlier|previous (message|reply|response)|already (gave|given|provided|wrote|reported))\b/i;
+  /\b(above(?! (\d|the\b|line\b))|earlier(?! \w)|(earlier|previous|last) (message|reply|response|report|summary)|already (gave|given|provided|wrote|reported))\b/i;
 const POINTER_LENGTH = 400;
 const SIGN_OFF_LENGTH = 120;
 /** A shorter message beside a tool call is taken for narration, such as "Let me look." */
@@ -19,7 +20,9 @@ export function wholeAnswer(closing: string, earlier: string[]): string {
 
 function reportBefore(closing: string, earlier: string[]): string | undefined {
   const last = earlier.at(-1);
-  if (!last || closing.length > POINTER_LENGTH || parseJson(closing) !== undefined) return undefined;
+  // The next step may read a value out of the answer, and must not find an earlier draft of it.
+  const isValue = parseJson(closing) !== undefined || closing.trimStart().startsWith("```");
+  if (!last || closing.length > POINTER_LENGTH || isValue) return undefined;
   if (POINTS_BACK.test(closing)) {
     const longest = earlier.reduce((best, message) => (message.length > best.length ? message : best));
     return longest === last || longest.length < REPORT_LENGTH ? last : paragraphs(longest, last);

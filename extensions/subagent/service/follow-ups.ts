@@ -7,8 +7,8 @@ export function latestFollowUp(jobs: Jobs, record: JobRecord): JobRecord {
   const line = new Set([record.id]);
   let latest = record;
   for (const other of jobs.records().toReversed()) {
-    // A follow-up that never started has nothing to add to the history.
-    const isVoid = other.life.phase === "ended" && !other.startedAt;
+    // A follow-up that never started, or was turned away from its worktree, has nothing to add to the history.
+    const isVoid = other.life.phase === "ended" && (!other.startedAt || !other.conversation);
     if (!other.continues || !line.has(other.continues) || isVoid) continue;
     line.add(other.id);
     latest = other;

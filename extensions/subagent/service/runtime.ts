@@ -35,6 +35,8 @@ export class Runtime {
   askUser: AskUser = () => undefined;
   private readonly quota = new JobQuota();
   private readonly runs = new Set<Run>();
+  /** The follow-ups that messages are starting, by the id of the job that each continues. */
+  private readonly startingFollowUps = new Map<string, Promise<Run>>();
 
   constructor(agentDir: string, pool: PiPool) {
     this.jobs = new Jobs(agentDir);
@@ -79,13 +81,21 @@ export class Runtime {
     const named = this.controlled(id);
     const job = named.isOver ? this.controlled(latestFollowUp(this.jobs, named.record).id) : named;
     if (job.isEnding) await job.ended;
+    const starting = this.startingFollowUps.get(job.id);
+    if (starting) {
+      // Of two messages sent at once, the second goes to the follow-up that the first is starting.
+      await Promise.allSettled([starting]);
+      return this.message(id, text, caller, from);
+    }
     const sent = job.isOver ? await this.continueJob(job, text, caller) : this.passOn(job, text, caller);
     if (from === "user") sent.job.recordUserMessage(text);
     return job.id === id ? sent : { ...sent, effect: `The latest follow-up of ${id} is ${job.id}. ${sent.effect}` };
   }
 
   private async continueJob(job: Job, text: string, caller: Caller): Promise<Sent> {
-    const [next = job] = (await this.followUp(job.id, { task: text }, caller)).jobs;
+    const starting = this.followUp(job.id, { task: text }, caller).finally(() => this.startingFollowUps.delete(job.id));
+    this.startingFollowUps.set(job.id, starting);
+    const [next = job] = (await starting).jobs;
     return { job: next, effect: `${job.id} had ended, so ${next.id} continues it with its history.` };
   }
 

@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 
@@ -14,13 +14,14 @@ export function keepHistory(pi: ExtensionAPI, { sessionManager }: ExtensionConte
     if (written >= entries.length) return;
     try {
       if (written === 0) mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-      appendFileSync(
+      // A job that starts again, after a retry or on another account, replaces the session that it had begun.
+      writeFileSync(
         file,
         entries
           .slice(written)
           .map((entry) => `${JSON.stringify(entry)}\n`)
           .join(""),
-        { mode: 0o600 },
+        { mode: 0o600, flag: written === 0 ? "w" : "a" },
       );
       written = entries.length;
     } catch {
