@@ -2,10 +2,13 @@ import type { RunRequest } from "../backends/backend.ts";
 import { messageOf, Refusal } from "../common/errors.ts";
 import { storePath } from "../common/paths.ts";
 import type { Settings } from "../common/settings.ts";
+import { oneLine } from "../common/text.ts";
 import { mapFolder } from "../process/launcher.ts";
 import { briefingFor } from "../workspaces/briefing.ts";
 import { closeWorktree } from "../workspaces/close.ts";
 import { openWorktree } from "../workspaces/open.ts";
+import type { Worktree } from "../workspaces/record.ts";
+import { recordJobIn } from "../workspaces/workspace.ts";
 import type { Job } from "./job.ts";
 
 /** Where a job's child works. */
@@ -33,7 +36,7 @@ export async function inWorkplace<Result>(
     record.isWorktreeInherited = undefined;
     // The record names the worktree before the child can write there, in case this process dies.
     job.save();
-    await job.saved();
+    await Promise.all([job.saved(), updateWorkspace(job, worktree)]);
     const pathForChild = mapFolder(settings.backends?.[backend] ?? {}, worktree.path);
     return await work({
       cwd,
@@ -43,10 +46,18 @@ export async function inWorkplace<Result>(
   } finally {
     try {
       record.worktree = await closeWorktree(opened, job.id);
+      await updateWorkspace(job, record.worktree);
     } catch (error) {
       job.note(`Its changes could not be put on its branch: ${messageOf(error)}`);
     }
   }
+}
+
+function updateWorkspace(job: Job, worktree: Worktree): Promise<void> {
+  const title = `${oneLine(job.record.spec.label, 40)} · ${oneLine(job.record.task, 80)}`;
+  return recordJobIn(worktree, job.id, title).catch((error) =>
+    job.note(`The record of its worktree could not be saved: ${messageOf(error)}`),
+  );
 }
 
 /** The job gives up what it inherited, so that later follow-ups go on from the job that did run. */
