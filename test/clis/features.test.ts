@@ -181,7 +181,16 @@ describe("as parents, after deputy setup", () => {
     const { stdout } = await world.spawn(
       "claude",
       ["-p", "--model", "claude-sonnet-4-5", "--permission-mode", "default", "--allowedTools=mcp__deputy,Agent"],
-      { input: "ask the relay" },
+      // On a busy machine, Claude Code would otherwise start its turn before the MCP server is up.
+      {
+        input: "ask the relay",
+        env: {
+          MCP_CONNECTION_NONBLOCKING: "false",
+          MCP_CONNECT_TIMEOUT_MS: "120000",
+          MCP_TIMEOUT: "120000",
+          CLAUDE_CODE_MCP_STARTUP_WAIT_MS: "120000",
+        },
+      },
     );
     expect(stdout).toContain("codex says forty-two");
     expect(model.requests[0].all).toContain("sub-agents");

@@ -8,6 +8,7 @@ const OURS = { readOnly: true, readerShell: "ours", writerSandbox: "ours" };
 const ITS_OWN = { readOnly: true, readerShell: "its own", writerSandbox: "its own" };
 const NEITHER = { readOnly: true };
 const UNENFORCED = { readOnly: false };
+const ITS_WORD = { readOnly: true, readOnlyIsItsWord: true };
 const LAUNCHER = { launcher: ["ssh", "box"] };
 const ACCEPTED = { acceptUnenforcedReadOnly: true };
 
@@ -39,6 +40,8 @@ test.for([
     undefined,
     /nothing enforces it/,
   ],
+  ["a reader with a read-only mode of its own", "read-only", { supports: ITS_WORD }, "whole"],
+  ["the same with no sandbox", "read-only", { supports: ITS_WORD, machine: NO_SANDBOX }],
   ["a writer", "safe-edit", {}],
   ["a writer with no sandbox", "safe-edit", { machine: NO_SANDBOX }],
   ["a yolo agent", "yolo", {}],
@@ -81,6 +84,12 @@ test.for([
   ],
   ["gone since the job", "safe-edit", { earlier: job("safe-edit", "writer"), machine: NO_SANDBOX }, /not started/],
   ["needed for read-only", "read-only", { supports: UNENFORCED, machine: NO_SANDBOX }, /acceptUnenforced.*Install/],
+  [
+    "asked for in place of an agent's word",
+    "read-only",
+    { supports: ITS_WORD, machine: NO_SANDBOX, isAsked: true },
+    /not started/,
+  ],
   ["asked for by a trusted reader", "read-only", { ...TRUSTED_BARE, isAsked: true }, /not started/],
   [
     "gone since a trusted reader's job",

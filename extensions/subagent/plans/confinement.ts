@@ -29,7 +29,9 @@ export async function settleConfinement(situation: Situation): Promise<Decision>
 export function decideConfinement(situation: Situation, machine: SandboxStatus): Decision {
   if (situation.access.permission !== "read-only") return forWriter(situation, machine);
   const { readOnly, readOnlyIsItsWord } = situation.backend.supports;
-  const runsWhole = !readOnly || (readOnlyIsItsWord && !obstacleTo(situation, machine));
+  // A backend's own word for read-only is taken only where there is no sandbox, and none was asked for.
+  const isTakenAtItsWord = !mustBeConfined(situation) && obstacleTo(situation, machine) !== undefined;
+  const runsWhole = !readOnly || (readOnlyIsItsWord && !isTakenAtItsWord);
   return runsWhole ? forWholeProgram(situation, machine) : forReader(situation, machine);
 }
 
