@@ -1,3 +1,6 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { join } from "node:path";
 import { describe } from "vitest";
 import { prepareEscapes } from "../sandbox/escapes.ts";
 import { expect, test } from "../support/test.ts";
@@ -41,3 +44,35 @@ test.for(["grok", "command-code"])("a confined writer is refused on %s", async (
   expect(stdout + stderr).toContain(`${name} cannot confine an agent that edits`);
   expect(model.requests).toEqual([]);
 });
+
+test.for(["claude", "opencode v1", "gemini", "codex"])(
+  "a writer on %s commits in a worktree, and can be given the network",
+  async (name, { world, model }) => {
+    const socket = join(world.root, "host.sock");
+    const servers = [[socket], [0, "127.0.0.1"]].map((address) =>
+      createServer((peer) => peer.end()).listen(...address),
+    );
+    await Promise.all(servers.map((server) => once(server, "listening")));
+    world.write(
+      "reach.cjs",
+      `const [label, where] = process.argv.slice(2);
+require("net").connect(Number(where) ? { host: "127.0.0.1", port: where } : { path: where })
+  .on("connect", () => console.log(label + "=reached")).on("error", () => console.log(label + "=blocked"));`,
+    );
+    world.git("init", "--quiet");
+    const reach = `node reach.cjs port ${servers[1].address().port}; node reach.cjs socket ${socket}`;
+    expect((await world.spawn("sh", ["-c", reach])).stdout).toBe("port=reached\nsocket=reached");
+    world.settings({ sandbox: { network: true } });
+    world.agent("confined", "sandbox: true\nisolation: worktree");
+    const commit = "git add -A && git -c user.name=A -c user.email=a@example.com commit -qm Mine";
+    model.on("commit it", CLIS[name].shell(`(${reach}) > reached.txt; ${commit}`), "Done.");
+    const args = ["run", "--agent", "confined", "--model", install(world, name), "--prompt", "commit it"];
+    const { stdout } = await world.deputy(args);
+    for (const server of servers) server.close();
+    const branch = `deputy/${JSON.parse(stdout).id}`;
+    expect(world.git("log", "-1", "--format=%s", branch), model.requests.at(-1).last).toBe("Mine");
+    // Codex's own sandbox opens the sockets along with the network. docs/backends.md says so.
+    const sockets = name === "codex" ? "reached" : "blocked";
+    expect(world.git("show", `${branch}:reached.txt`)).toBe(`port=reached\nsocket=${sockets}`);
+  },
+);

@@ -4,6 +4,7 @@ import { Type } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
 import { isInside } from "../../common/paths.ts";
 import { isRecord } from "../../common/schema.ts";
+import { gitFolderOf, topFolderOf } from "../../process/git-variables.ts";
 import type { SandboxPolicy } from "../../process/sandbox/policy.ts";
 import { rulesOf } from "../../process/sandbox/rules.ts";
 import { redirectedVariables } from "../../process/sandbox/variables.ts";
@@ -31,7 +32,7 @@ export function sandboxArguments(request: RunRequest): string[] {
   if (permission === "yolo") return ["--dangerously-bypass-approvals-and-sandbox"];
   const isReadOnly = permission === "read-only";
   const denied = pathsDeniedByUser(request);
-  if (request.confinement === "writer" && request.sandbox) return confinedWriter(request.sandbox, denied);
+  if (request.confinement === "writer" && request.sandbox) return confinedWriter(request.sandbox, request.cwd, denied);
   // Codex reads everywhere, and would make an added folder writable.
   const added = isReadOnly ? [] : repeated("--add-dir", addedFolders(request));
   if (Object.keys(denied).length === 0)
@@ -49,15 +50,18 @@ function usingProfile(profile: ConfigValue): string[] {
 }
 
 /** Our policy as a permission profile, which Codex's own sandbox holds its shell and its patches to. */
-function confinedWriter(policy: SandboxPolicy, denied: PathRules): string[] {
+function confinedWriter(policy: SandboxPolicy, cwd: string, denied: PathRules): string[] {
   for (const folder of [policy.temp, ...(policy.placeholders ?? [])])
     mkdirSync(folder, { recursive: true, mode: 0o700 });
   // For a missing path, Codex would put an empty file into the project, which git would show.
   const guarded = rulesOf(policy).filter(({ path, isWritable }) => !isWritable && existsSync(path));
   const granting = (access: string, paths: string[]): PathRules =>
     Object.fromEntries(paths.map((path) => [path, access]));
+  // Codex makes a worktree's own git folder read-only unless that is named, and `git commit` keeps its index there.
+  const gitFolder = gitFolderOf(topFolderOf(cwd));
+  const ownGitFolder = gitFolder && policy.writable.some((folder) => isInside(folder, gitFolder)) ? [gitFolder] : [];
   const filesystem = {
-    ...granting("write", [...policy.writable, policy.temp]),
+    ...granting("write", [...policy.writable, ...ownGitFolder, policy.temp]),
     ...granting(
       "read",
       guarded.map(({ path }) => path),
