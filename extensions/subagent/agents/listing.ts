@@ -91,7 +91,7 @@ function describeAgent(agent: Agent, settings: Settings, cwd: string): string {
     access.disallowedTools.length > 0 && `not: ${access.disallowedTools.join(", ")}`,
     !changesNoFiles(access) && (agent.sandbox || settings.sandbox?.writers) && "sandbox",
     agent.context && `context ${agent.context}`,
-    agent.isolation === "worktree" && "worktree",
+    agent.isolation !== "none" && agent.isolation,
     agent.background && "background",
     agent.sessionStrategy,
   ];

@@ -1,7 +1,7 @@
 export const SCOPES = ["user", "project", "both"] as const;
 export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 export const CONTEXTS = ["isolated", "summary", "full"] as const;
-export const ISOLATIONS = ["none", "worktree"] as const;
+export const ISOLATIONS = ["none", "worktree", "shared-worktree"] as const;
 /** Narrowest first. */
 export const PERMISSIONS = ["read-only", "safe-edit", "yolo"] as const;
 

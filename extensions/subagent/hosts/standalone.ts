@@ -9,6 +9,7 @@ import { Refusal } from "../common/errors.ts";
 import { isFolder } from "../common/files.ts";
 import { resolveTyped } from "../common/paths.ts";
 import { savedTrust } from "../common/trust.ts";
+import type { Isolation } from "../common/vocabulary.ts";
 import { CHILD_MARKER } from "../common/vocabulary.ts";
 import type { Caller } from "../plans/caller.ts";
 import type { ConsentSource } from "../plans/consent.ts";
@@ -32,7 +33,12 @@ export function refuseInsideSubagent(): void {
 }
 
 /** A follow-up keeps its job's agent, backend, model and account, so asking for others would be silently ignored. */
-export function checkFollowUp(runtime: Runtime, id: string, { agent, backend, model, thinking, account }: Step): void {
+export function checkFollowUp(
+  runtime: Runtime,
+  id: string,
+  { agent, backend, model, thinking, account }: Step,
+  isolation?: Isolation,
+): void {
   const { spec, account: used } = runtime.jobs.find(id).record;
   const differs = (asked: string | undefined, has: string | undefined): boolean =>
     asked !== undefined && asked.toLowerCase() !== has?.toLowerCase();
@@ -42,6 +48,7 @@ export function checkFollowUp(runtime: Runtime, id: string, { agent, backend, mo
     model: differs(model, spec.brief.model) && differs(model, `${spec.brief.model}:${spec.brief.thinking}`),
     effort: differs(thinking, spec.brief.verbatimEffort ?? spec.brief.thinking),
     account: differs(account, used),
+    isolation: differs(isolation, spec.isolation),
   };
   const changed = Object.entries(wanted).flatMap(([name, isChanged]) => (isChanged ? name : []));
   if (changed.length > 0)

@@ -1,6 +1,7 @@
 import type { Failure, PiParent, RunRequest } from "../backends/backend.ts";
 import type { Usage } from "../backends/usage.ts";
 import type { Settings } from "../common/settings.ts";
+import type { HeldWorktree } from "./held-worktree.ts";
 import { inWorkplace } from "./in-worktree.ts";
 import type { Job } from "./job.ts";
 import { firstPrompt, withHandover } from "./prompts.ts";
@@ -14,6 +15,7 @@ export interface Execution extends Omit<TurnSetup, "retryPolicy"> {
   settings: Settings;
   parent: PiParent;
   folder: string;
+  sharedWorktree?: HeldWorktree;
 }
 
 /** Does a job's work, from its worktree to its last turn. Returns how it failed, if it did. */
@@ -33,7 +35,7 @@ export async function execute(job: Job, execution: Execution): Promise<Failure |
     job.log.add("task", execution.task);
     const history = await execution.history?.(job.signal);
     if (history?.usage) job.receive({ type: "usage", usage: history.usage });
-    return await inWorkplace(job, parent.agentDir, settings, ({ cwd, worktree, notice }) => {
+    return await inWorkplace(job, execution, ({ cwd, worktree, notice }) => {
       const request: RunRequest = {
         ...brief,
         cwd,

@@ -35,6 +35,8 @@ export class Job {
   readonly holds = new Claims();
   /** Says why the job stands still, such as for a retry or an account. */
   waitingFor: string | undefined;
+  /** Whether its run has no step left, and is still closing the shared worktree that the result must describe. */
+  isRunClosing: () => boolean = () => false;
   lastHeardAt = Date.now();
   private readonly hooks: JobHooks;
   private readonly saver: Saver;

@@ -186,7 +186,7 @@ export class Jobs {
       (wanted === "any" && jobs.some((job) => isUndelivered(job.life))) ||
       (jobs.some(isAsking) && (wanted === "all" || !jobs.some((job) => this.canGoOn(job))));
     const releases = jobs.map((job) => job.waiters.take());
-    await until(this, isReady, signal);
+    await until(this, () => isReady() && !jobs.some((job) => job.isRunClosing()), signal);
     const delivered = abandon?.aborted ? [] : this.markDelivered(jobs);
     for (const release of releases) release();
     this.announce();

@@ -58,6 +58,8 @@ export const JobRecord = Type.Object({
   worktree: Type.Optional(Worktree),
   /** Set while `worktree` is still as the job that this one continues left it. */
   isWorktreeInherited: Type.Optional(Type.Boolean()),
+  /** Set on a step that leaves the description of a shared worktree to the last step that worked there. */
+  isWorktreeReportedLater: Type.Optional(Type.Boolean()),
 });
 export type JobRecord = Static<typeof JobRecord>;
 

@@ -1,3 +1,4 @@
+import { reviewAdvice } from "../workspaces/earlier-work.ts";
 import { describeWorktree } from "../workspaces/report.ts";
 import type { Job } from "./job.ts";
 import { failureOf, statusOf } from "./lifecycle.ts";
@@ -30,9 +31,12 @@ export function remarksOn({ record, saveError }: Pick<Job, "record" | "saveError
 }
 
 /** Where the job's work is, if it has a worktree. An earlier job's report is never passed off as this one's. */
-export function worktreeRemarks({ worktree, isWorktreeInherited, continues }: JobRecord): string[] {
+export function worktreeRemarks(record: JobRecord): string[] {
+  const { worktree, isWorktreeInherited, isWorktreeReportedLater, continues } = record;
   if (!worktree) return [];
-  if (!isWorktreeInherited) return [describeWorktree(worktree)];
+  if (isWorktreeReportedLater)
+    return worktree.removed ? [] : [`It worked in its run's shared worktree, on ${worktree.branch}.`];
+  if (!isWorktreeInherited) return [[describeWorktree(worktree), reviewAdvice(worktree)].filter(Boolean).join("\n")];
   return [`It has not opened a worktree. The result of ${continues} says where the earlier work is.`];
 }
 

@@ -17,6 +17,7 @@ import type { Caller } from "./caller.ts";
 import { settleConfinement } from "./confinement.ts";
 import { type HistorySource, historySource } from "./history.ts";
 import { instructionsForFollowUp } from "./instructions.ts";
+import { checkSharedRepository, whoSeesWhat } from "./isolation.ts";
 import { chooseModel, type ModelSources } from "./models.ts";
 import type { Phase, Plan, Step } from "./plan.ts";
 import { consentToAgent, loadSettings } from "./project.ts";
@@ -66,7 +67,7 @@ export async function preparePlan(
     const agent = step.agent === undefined ? undefined : findAgent(catalog, step.agent);
     const choice = await chooseModel(step, agent, sources);
     const { spec, notes } = await specOf(step, agent, choice, plan, caller, settings);
-    if (spec.isolation === "worktree") await repositoryOf(spec.brief.cwd);
+    if (spec.isolation !== "none") await repositoryOf(spec.brief.cwd);
     const context = plan.context ?? agent?.context ?? "isolated";
     const prepared = { task: step.task, as: step.as, agent, spec, backend: choice.backend, notes };
     if (context === "isolated") return prepared;
@@ -80,7 +81,9 @@ export async function preparePlan(
 
   const phases = await prepareAll(plan.phases, prepareStep, knownProblems);
   const steps = phases.flatMap((phase) => phase.steps);
-  steps[0]?.notes.unshift(...settingsNotes);
+  await checkSharedRepository(steps.map(({ spec }) => spec));
+  const isolationNote = phases.length > 1 && whoSeesWhat(steps.map(({ spec }) => spec.isolation));
+  steps[0]?.notes.unshift(...settingsNotes, ...(isolationNote ? [isolationNote] : []));
   dropRepeatedNotes(steps);
   for (const { agent, backend } of steps) {
     if (agent) await consentToAgent(agent, backend.name, caller, settings);

@@ -3,7 +3,10 @@ import { until } from "../common/until.ts";
 import { seatFor } from "../jobs/account-seat.ts";
 import type { AskUser } from "../jobs/ask-user.ts";
 import { execute } from "../jobs/execute.ts";
+import type { HeldWorktree } from "../jobs/held-worktree.ts";
+import type { Job } from "../jobs/job.ts";
 import type { Jobs } from "../jobs/jobs.ts";
+import { failureOf } from "../jobs/lifecycle.ts";
 import { thisProcess } from "../jobs/owner.ts";
 import type { Caller } from "../plans/caller.ts";
 import type { PreparedPlan } from "../plans/prepare.ts";
@@ -14,16 +17,26 @@ import { startAhead } from "./start-ahead.ts";
 /** Makes and starts the jobs of one run. With `workflow`, they report to it and not to the conversation. */
 export function dispatcherFor(
   { jobs, pool }: { jobs: Jobs; pool: PiPool },
-  { settings }: PreparedPlan,
+  { settings, chained }: PreparedPlan,
   { session, cwd, parent, canAnswer }: Caller,
   askUser: AskUser,
   workflow: string | undefined,
+  runsWorktree: HeldWorktree,
 ): Dispatcher {
+  const created: Job[] = [];
+  const isRunClosing = (): boolean => {
+    if (!runsWorktree.isOpen) return false;
+    // After a failure, the steps of a chain that are still queued are about to be stopped.
+    const isCutShort = chained && created.some(({ life }) => failureOf(life));
+    return created.every(({ isOver, life }) => isOver || (isCutShort && life.phase === "queued"));
+  };
   return {
     create(step, task, position) {
       const owner = { ...thisProcess(), session, cwd };
       const job = jobs.create(step.spec, task, { ...step.inherited, owner, workflow, position, notes: [] }, settings);
       for (const note of step.notes) job.note(note);
+      job.isRunClosing = isRunClosing;
+      created.push(job);
       return job;
     },
     start(job, { backend, history }, task) {
@@ -32,13 +45,15 @@ export function dispatcherFor(
       const askReviewer = reviewerFor(job, seat, { jobs, pool, settings, parent });
       const approvers = { sandbox: settings.sandbox, askUser, askReviewer };
       const execution = { task, history, backend, settings, parent, canAnswer, askUser, approvers, seat, folder };
-      jobs.enqueue(job, settings.concurrency, () => execute(job, execution), seat);
+      const sharedWorktree = job.record.spec.isolation === "shared-worktree" ? runsWorktree : undefined;
+      jobs.enqueue(job, settings.concurrency, () => execute(job, { ...execution, sharedWorktree }), seat);
     },
     async expect(steps, current) {
       // The current jobs take their own children first, or they would take the ones meant for these steps.
       await until(jobs, () => current.every((job) => job.isOver || job.record.conversation));
       if (current.some((job) => !job.isOver)) startAhead(steps, parent, settings);
     },
+    close: () => runsWorktree.close(),
     changed: () => jobs.announce(),
   };
 }

@@ -1,4 +1,5 @@
 import type { Backends } from "../backends/registry.ts";
+import { Refusal } from "../common/errors.ts";
 import type { Jobs } from "../jobs/jobs.ts";
 import type { JobRecord } from "../jobs/record.ts";
 
@@ -16,24 +17,36 @@ export function latestFollowUp(jobs: Jobs, record: JobRecord): JobRecord {
   return latest;
 }
 
-function sharesConversation(record: JobRecord, backends: Backends): boolean {
-  return !backends.get(record.spec.backend).supports.copiesHistory;
+/** The newest job in this job's conversation. Follow-ups share that, unless the backend copies histories. */
+function newestInConversation(jobs: Jobs, record: JobRecord, backends: Backends): JobRecord {
+  const id = record.conversation?.id;
+  if (!id || backends.get(record.spec.backend).supports.copiesHistory) return record;
+  return jobs.records().find((other) => other.conversation?.id === id) ?? record;
 }
 
-/** Follow-ups share their job's worktree. They share its conversation too, unless the backend copies histories. */
-export function newestSharer(jobs: Jobs, record: JobRecord, backends: Backends): JobRecord {
-  const place = record.worktree?.path;
-  const conversation = sharesConversation(record, backends) ? record.conversation?.id : undefined;
-  if (!place && !conversation) return record;
-  const shares = (other: JobRecord): boolean =>
-    (place !== undefined && other.worktree?.path === place) ||
-    (conversation !== undefined && other.conversation?.id === conversation);
-  return jobs.records().find(shares) ?? record;
+/** The follow-ups and the steps of a run that share this job's worktree, newest first. */
+function jobsInWorktree(jobs: Jobs, { worktree }: JobRecord): JobRecord[] {
+  return worktree ? jobs.records().filter((other) => other.worktree?.path === worktree.path) : [];
+}
+
+/** A follow-up cannot start while another job is at work in its conversation or its worktree. */
+export function refuseIfInUse(jobs: Jobs, record: JobRecord, backends: Backends): void {
+  const sharers = [newestInConversation(jobs, record, backends), ...jobsInWorktree(jobs, record)];
+  const rival = sharers.find(({ life }) => life.phase !== "ended");
+  if (!rival) return;
+  const { id } = record;
+  const isOtherStep = record.spec.isolation === "shared-worktree" && rival.continues !== id;
+  throw new Refusal(
+    "invalid",
+    isOtherStep
+      ? `${rival.id} is working in the worktree that it shares with ${id}. Wait for its run to end, then continue ${id}.`
+      : `${rival.id} is already continuing ${id}. Send the message to ${rival.id}.`,
+  );
 }
 
 /** The record with whatever it shares brought up to date, which is where a follow-up starts. */
 export function asItStands(jobs: Jobs, record: JobRecord, backends: Backends): JobRecord {
-  const latest = newestSharer(jobs, record, backends);
-  const { conversation } = sharesConversation(record, backends) ? latest : record;
-  return { ...record, worktree: latest.worktree, conversation };
+  const { conversation } = newestInConversation(jobs, record, backends);
+  const [{ worktree } = record] = jobsInWorktree(jobs, record);
+  return { ...record, worktree, conversation };
 }

@@ -4,7 +4,9 @@ import type { PiPool } from "../backends/pi/pool.ts";
 import { Backends } from "../backends/registry.ts";
 import { Refusal } from "../common/errors.ts";
 import { readUserSettings } from "../common/settings.ts";
+import { until } from "../common/until.ts";
 import type { AskUser } from "../jobs/ask-user.ts";
+import { HeldWorktree } from "../jobs/held-worktree.ts";
 import type { Job } from "../jobs/job.ts";
 import { Jobs } from "../jobs/jobs.ts";
 import { JobQuota } from "../jobs/quota.ts";
@@ -13,12 +15,15 @@ import { countJobs, type Plan, type Step } from "../plans/plan.ts";
 import { checkTask, type PreparedPlan, prepareFollowUp, preparePlan } from "../plans/prepare.ts";
 import { Run } from "../workflows/run.ts";
 import { dispatcherFor } from "./dispatcher.ts";
-import { asItStands, latestFollowUp, newestSharer } from "./follow-ups.ts";
+import { asItStands, latestFollowUp, refuseIfInUse } from "./follow-ups.ts";
 
 export interface StartOptions {
   /** The id of a workflow, whose jobs report to it and not to the conversation. */
   workflow?: string;
-  reuse?: Run;
+  /** The run that this one resumes, in whose shared worktree it goes on. */
+  resumes?: Run;
+  /** Whether the jobs that succeeded in that run stand in for the same steps here. */
+  reuseCompleted?: boolean;
 }
 
 /** The job that has a message, and a sentence on what became of it. */
@@ -35,6 +40,7 @@ export class Runtime {
   askUser: AskUser = () => undefined;
   private readonly quota = new JobQuota();
   private readonly runs = new Set<Run>();
+  private readonly sharedWorktrees = new WeakMap<Run, HeldWorktree>();
   /** The follow-ups that messages are starting, by the id of the job that each continues. */
   private readonly startingFollowUps = new Map<string, Promise<Run>>();
 
@@ -47,12 +53,15 @@ export class Runtime {
     return preparePlan(plan, caller, this.pool, knownProblems);
   }
 
-  start(plan: PreparedPlan, caller: Caller, { workflow, reuse }: StartOptions = {}): Run {
+  start(plan: PreparedPlan, caller: Caller, { workflow, resumes, reuseCompleted }: StartOptions = {}): Run {
     const reserved = countJobs(plan.phases);
     this.quota.reserve(caller.session, reserved, plan.settings.maxJobsPerSession);
     this.pool.limit = plan.settings.concurrency;
     const askUser: AskUser = (...question) => this.askUser(...question);
-    const run = new Run(plan, dispatcherFor(this, plan, caller, askUser, workflow), workflow, reuse);
+    const worktree = new HeldWorktree(caller.parent.agentDir, resumes && this.sharedWorktrees.get(resumes));
+    const dispatcher = dispatcherFor(this, plan, caller, askUser, workflow, worktree);
+    const run = new Run(plan, dispatcher, workflow, reuseCompleted ? resumes : undefined);
+    this.sharedWorktrees.set(run, worktree);
     this.runs.add(run);
     void run.finished.then(() => {
       this.runs.delete(run);
@@ -67,9 +76,7 @@ export class Runtime {
     const backends = this.backendsOf(caller);
     const plan = await prepareFollowUp(asItStands(this.jobs, record, backends), step, caller, this.pool);
     // This is looked up only now, since another follow-up may have started while the plan was prepared.
-    const rival = newestSharer(this.jobs, record, backends);
-    if (rival.life.phase !== "ended")
-      throw new Refusal("invalid", `${rival.id} is already continuing ${id}. Send the message to ${rival.id}.`);
+    refuseIfInUse(this.jobs, record, backends);
     return this.start(plan, caller);
   }
 
@@ -81,6 +88,7 @@ export class Runtime {
     const named = this.controlled(id);
     const job = named.isOver ? this.controlled(latestFollowUp(this.jobs, named.record).id) : named;
     if (job.isEnding) await job.ended;
+    await until(this.jobs, () => !job.isRunClosing());
     const starting = this.startingFollowUps.get(job.id);
     if (starting) {
       // Of two messages sent at once, the second goes to the follow-up that the first is starting.
@@ -119,6 +127,7 @@ export class Runtime {
   async stop(id: string, reason: Failure = STOPPED): Promise<Job> {
     const job = this.controlled(id);
     await job.stop(reason);
+    await until(this.jobs, () => !job.isRunClosing());
     return job;
   }
 

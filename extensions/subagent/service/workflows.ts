@@ -5,7 +5,7 @@ import { newId } from "../jobs/jobs.ts";
 import type { Caller } from "../plans/caller.ts";
 import type { Definition } from "../workflows/definition.ts";
 import type { Run } from "../workflows/run.ts";
-import type { Runtime } from "./runtime.ts";
+import type { Runtime, StartOptions } from "./runtime.ts";
 
 export interface Workflow extends Definition {
   run: Run;
@@ -42,9 +42,9 @@ export class Workflows {
     return workflow;
   }
 
-  async spawn(definition: Definition, caller: Caller, runsDir?: string, reuse?: Run): Promise<Workflow> {
+  async spawn(definition: Definition, caller: Caller, runsDir?: string, resuming?: StartOptions): Promise<Workflow> {
     const plan = await this.runtime.prepare(definition.plan, caller, definition.problems);
-    const run = this.runtime.start(plan, caller, { workflow: newId("wf"), reuse });
+    const run = this.runtime.start(plan, caller, { ...resuming, workflow: newId("wf") });
     const workflow = { ...definition, run, runsDir, announced: undefined };
     this.byId.set(run.id, workflow);
     return workflow;
@@ -54,7 +54,7 @@ export class Workflows {
     const earlier = this.get(id);
     if (earlier.run.status === "running")
       throw new Refusal("invalid", `${id} is still running. Stop it, or wait for it to end.`);
-    return this.spawn(earlier, caller, earlier.runsDir, reuseCompleted ? earlier.run : undefined);
+    return this.spawn(earlier, caller, earlier.runsDir, { resumes: earlier.run, reuseCompleted });
   }
 
   stop(id: string): void {

@@ -3,7 +3,7 @@ import { Value } from "@sinclair/typebox/value";
 import { Refusal } from "../common/errors.ts";
 import { LIMITS } from "../common/limits.ts";
 import { checked, isRecord, oneOf, schemaProblems } from "../common/schema.ts";
-import { SCOPES, THINKING_LEVELS } from "../common/vocabulary.ts";
+import { ISOLATIONS, SCOPES, THINKING_LEVELS } from "../common/vocabulary.ts";
 import { countJobs, type Phase, type Plan, type Step } from "../plans/plan.ts";
 import { outputsNamedIn } from "./templates.ts";
 
@@ -45,6 +45,7 @@ const Head = Type.Object({
   description: Type.Optional(Type.String()),
   task: Type.String(),
   agentScope: Type.Optional(oneOf(SCOPES)),
+  isolation: Type.Optional(oneOf(ISOLATIONS)),
 });
 const Chain = Type.Object({ chain: Type.Array(Type.Unknown(), { minItems: 1, maxItems: LIMITS.phases }) });
 
@@ -69,7 +70,7 @@ export function readDefinition(workflow: unknown): Definition {
   checkSize(phases, problems);
   return {
     name: head?.name ?? "",
-    plan: { phases, task: head?.task, scope: head?.agentScope, chained: true },
+    plan: { phases, task: head?.task, scope: head?.agentScope, isolation: head?.isolation, chained: true },
     problems,
   };
 }

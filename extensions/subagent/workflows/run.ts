@@ -15,6 +15,8 @@ export interface Dispatcher {
   start(job: Job, step: PreparedStep, task: string): void;
   /** Says that these steps come after the `current` jobs, so that their processes can start early. */
   expect(steps: PreparedStep[], current: Job[]): void;
+  /** Releases what the run holds, once its last job has ended. Never rejects. */
+  close(): Promise<void>;
   changed(): void;
 }
 
@@ -126,6 +128,7 @@ export class Run {
       previous = outputOf(phase, state.jobs, ({ log }) => log.exactText);
       this.nameOutputs(phase, index, state.jobs, previous);
     }
+    await this.dispatcher.close();
     this.conclude();
   }
 

@@ -10,12 +10,19 @@ import type { Worktree } from "./record.ts";
 import { commitSnapshot, takeSnapshot } from "./snapshot.ts";
 import { findStashes, keepStrayCommits, readReflog } from "./stray-work.ts";
 
-/** Puts the job's changes on its branch, finds the rest of its work, and releases the worktree. */
-export async function closeWorktree(opened: OpenWorktree, id: string): Promise<Worktree> {
+/** Puts the job's changes on the branch and finds the rest of its work, and keeps the worktree for the next job. */
+export function checkpointWorktree(opened: OpenWorktree, id: string): Promise<Worktree> {
+  return oneAtATime.add(() => gather(opened, id));
+}
+
+/** Does the same, unless a `checkpoint` has just done it, and releases the worktree. */
+export async function closeWorktree(opened: OpenWorktree, id: string, checkpoint?: Worktree): Promise<Worktree> {
   const { worktree, checkoutBefore, unlock } = opened;
   try {
     return await oneAtATime.add(async () => {
-      const gathered = await removeIfUnused(await gather(opened, id));
+      // A worktree that may be removed gets a fresh look, since the user may have written there after the checkpoint.
+      const holdsWork = checkpoint?.changed?.length || checkpoint?.sideBranch;
+      const gathered = await removeIfUnused(checkpoint && holdsWork ? checkpoint : await gather(opened, id));
       return { ...gathered, checkout: await compareCheckout(worktree.repository, worktree.path, checkoutBefore) };
     });
   } finally {

@@ -10,11 +10,9 @@ import type { Worktree } from "./record.ts";
 import { commitSnapshot } from "./snapshot.ts";
 import { readReflog } from "./stray-work.ts";
 
-/** A worktree that one job holds, until `closeWorktree`. */
+/** A worktree that a job or a run holds, until `closeWorktree`. */
 export interface OpenWorktree {
   worktree: Worktree;
-  /** The folder in the worktree that stands for the job's folder in the checkout. */
-  cwd: string;
   checkoutBefore: CheckoutState;
   /** The stash entries that were there already, and are not an earlier job's. */
   othersStashes: string[];
@@ -46,18 +44,23 @@ export async function openWorktree(
         await addWorktree(repository, path, branch);
         worktree = { repository, path, branch, base, restarted: earlier && !earlier.removed };
       }
-      const inside = join(path, relative(repository, await realpath(cwd)));
-      await mkdir(inside, { recursive: true });
       const stashes = (await readReflog(repository, "refs/stash")).map(({ commit }) => commit);
       const othersStashes = stashes.filter(
         (commit) => !earlier || (earlier.stashes && !earlier.stashes.includes(commit)),
       );
-      return { worktree, cwd: inside, checkoutBefore, othersStashes, unlock };
+      return { worktree, checkoutBefore, othersStashes, unlock };
     });
   } catch (error) {
     await unlock();
     throw error;
   }
+}
+
+/** The folder in the worktree that stands for `cwd` in the checkout. It is made if git left it out. */
+export async function folderIn({ repository, path }: Worktree, cwd: string): Promise<string> {
+  const inside = join(path, relative(repository, await realpath(cwd)));
+  await mkdir(inside, { recursive: true });
+  return inside;
 }
 
 /** Goes on in the earlier job's worktree or, if the user removed that, from its branch. Undefined when both are gone. */

@@ -56,7 +56,7 @@ export const TARGETS = {
           maxTurns,
           background,
           skills,
-          isolation: isolation === "worktree" ? isolation : undefined,
+          isolation: isolation && isolation !== "none" ? "worktree" : undefined,
         },
         instructions,
       );

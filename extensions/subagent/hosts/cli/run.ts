@@ -2,7 +2,9 @@ import { Type } from "@sinclair/typebox";
 import { STOPPED } from "../../backends/failures.ts";
 import { messageOf } from "../../common/errors.ts";
 import { resolveTyped } from "../../common/paths.ts";
+import { oneOf } from "../../common/schema.ts";
 import { oneLine } from "../../common/text.ts";
+import { ISOLATIONS } from "../../common/vocabulary.ts";
 import type { Job } from "../../jobs/job.ts";
 import type { Jobs } from "../../jobs/jobs.ts";
 import { remarkTexts } from "../../jobs/remarks.ts";
@@ -37,6 +39,7 @@ const FLAGS = {
   effort: textFlag,
   account: textFlag,
   resume: textFlag,
+  isolation: oneOf(ISOLATIONS),
   sandbox: switchFlag,
   "add-dir": Type.Array(textFlag),
   list: switchFlag,
@@ -51,6 +54,7 @@ function runCommand(form: RunForm): Command {
   return {
     usage: `run --agent NAME [--prompt TEXT | --prompt-file FILE | < FILE] [--file PATH]… [--cwd DIR] [--timeout MS]
     [--cli BACKEND] [--model MODEL] [--effort LEVEL] [--account NAME] [--resume ID] [--agents-dir DIR]
+    [--isolation none|worktree|shared-worktree]
     [--sandbox] [--add-dir DIR]… [--scope user|project|both] [--yes-project-agents] [--list]`,
     summary: "Run an agent, and print its result as one JSON object",
     async run(args) {
@@ -100,10 +104,13 @@ async function runAgent(args: string[], form: RunForm): Promise<Output> {
     consent: { ...usual.consent, given, howTo: `${usual.consent.howTo} Or add --yes-project-agents.` },
   };
   try {
-    if (flags.resume) checkFollowUp(runtime, flags.resume, step);
+    if (flags.resume) checkFollowUp(runtime, flags.resume, step, flags.isolation);
     const started = flags.resume
       ? await runtime.followUp(flags.resume, step, caller)
-      : runtime.start(await runtime.prepare(singleStep(step, { scope: flags.scope ?? "both" }), caller), caller);
+      : runtime.start(
+          await runtime.prepare(singleStep(step, { scope: flags.scope ?? "both", isolation: flags.isolation }), caller),
+          caller,
+        );
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
       process.on(signal, () => started.stop({ ...STOPPED, cause: `deputy got ${signal}.` }));
     const [job] = started.jobs as [Job];

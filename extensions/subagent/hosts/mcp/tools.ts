@@ -6,7 +6,7 @@ import { Refusal } from "../../common/errors.ts";
 import { type McpTool, mcpTool } from "../../common/mcp.ts";
 import { oneOf } from "../../common/schema.ts";
 import { paragraphs } from "../../common/text.ts";
-import { THINKING_LEVELS } from "../../common/vocabulary.ts";
+import { ISOLATIONS, THINKING_LEVELS } from "../../common/vocabulary.ts";
 import type { Job } from "../../jobs/job.ts";
 import { jobJson } from "../../jobs/json.ts";
 import { savedReport } from "../../jobs/report.ts";
@@ -33,6 +33,7 @@ const Start = Type.Object({
   access: Type.Optional(
     oneOf(["read", "edit"], { description: "Narrows the agent's own access. With no agent, read by default" }),
   ),
+  isolation: Type.Optional(oneOf(ISOLATIONS, { description: "worktree: it edits its own git branch, not cwd" })),
   sandbox: Type.Optional(Type.Boolean({ description: "Confine its edits and shell to cwd" })),
   max_turns: Type.Optional(Type.Integer({ minimum: 1 })),
   timeout_seconds: Type.Optional(Type.Integer({ minimum: 1, description: "Can only shorten the user's limit" })),
@@ -74,17 +75,17 @@ function startTool(host: StandaloneHost): McpTool {
 
 async function startRun(host: StandaloneHost, parameters: Static<typeof Start>): Promise<Run> {
   const { runtime } = host;
-  const { cwd, resume_job: earlierJob } = parameters;
+  const { cwd, isolation, resume_job: earlierJob } = parameters;
   if (!isAbsolute(cwd)) {
     throw new Refusal("invalid", "cwd must be an absolute path, since this server's own folder is not yours.");
   }
   const caller = callerIn(host, cwd);
   const step = stepOf(parameters);
   if (earlierJob) {
-    checkFollowUp(runtime, earlierJob, step);
+    checkFollowUp(runtime, earlierJob, step, isolation);
     return runtime.followUp(earlierJob, step, caller);
   }
-  const plan = await runtime.prepare(singleStep(step, { scope: "both" }), caller);
+  const plan = await runtime.prepare(singleStep(step, { scope: "both", isolation }), caller);
   return runtime.start(plan, caller);
 }
 

@@ -39,6 +39,7 @@ export interface Workflow {
   description: string;
   task: string;
   agentScope?: "user" | "project" | "both";
+  isolation?: "none" | "worktree" | "shared-worktree";
   chain: (WorkflowStep | ParallelPhase | FanOutPhase)[];
 }
 

@@ -2,24 +2,26 @@ import { type Static, Type } from "@sinclair/typebox";
 import { Refusal } from "../../../common/errors.ts";
 import { checked, oneOf } from "../../../common/schema.ts";
 import { didYouMean } from "../../../common/search.ts";
-import { SCOPES, THINKING_LEVELS } from "../../../common/vocabulary.ts";
+import { ISOLATIONS, SCOPES, THINKING_LEVELS } from "../../../common/vocabulary.ts";
 
 export const FLAGS = {
   "--scope": "Which agents to look among",
   "--model": "provider/id, or backend:model",
   "--thinking": "How hard the model thinks",
+  "--isolation": "Whether it works in a git worktree",
   "--sandbox": "Confine its edits and its shell to its folder",
   "--add-dir": "A further folder to work in",
   "--background": "Return at once; the result arrives later",
   "--yes-project-agents": "Run a project agent without asking",
 };
-export const VALUE_FLAGS = ["--scope", "--model", "--thinking", "--add-dir"];
+export const VALUE_FLAGS = ["--scope", "--model", "--thinking", "--isolation", "--add-dir"];
 
 const Flags = Type.Partial(
   Type.Object({
     "--scope": oneOf(SCOPES),
     "--model": Type.String({ minLength: 1 }),
     "--thinking": oneOf(THINKING_LEVELS),
+    "--isolation": oneOf(ISOLATIONS),
     "--sandbox": Type.Boolean(),
     "--add-dir": Type.Array(Type.String()),
     "--background": Type.Boolean(),
@@ -29,7 +31,7 @@ const Flags = Type.Partial(
 export type Flags = Static<typeof Flags>;
 
 const USAGE =
-  "Usage: /run-agent [--scope user|project|both] [--model <id>] [--thinking <level>] [--sandbox] [--add-dir <folder>]… [--background] [--yes-project-agents] <agent> [task]";
+  "Usage: /run-agent [--scope user|project|both] [--model <id>] [--thinking <level>] [--isolation <kind>] [--sandbox] [--add-dir <folder>]… [--background] [--yes-project-agents] <agent> [task]";
 
 /** Reads the leading flags. `rest` starts at the agent's name, and is exactly as typed. */
 export function parseFlags(text: string): { flags: Flags; rest: string } {

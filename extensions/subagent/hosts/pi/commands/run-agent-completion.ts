@@ -6,7 +6,7 @@ import { Backends } from "../../../backends/registry.ts";
 import { isRefusal } from "../../../common/errors.ts";
 import { search } from "../../../common/search.ts";
 import { oneLine } from "../../../common/text.ts";
-import { SCOPES, THINKING_LEVELS } from "../../../common/vocabulary.ts";
+import { ISOLATIONS, SCOPES, THINKING_LEVELS } from "../../../common/vocabulary.ts";
 import type { Caller } from "../../../plans/caller.ts";
 import { loadSettings } from "../../../plans/project.ts";
 import { FLAGS, parseFlags, quoteName } from "./run-agent-arguments.ts";
@@ -32,7 +32,7 @@ export async function completeRunAgent(
 async function complete(typed: string, caller: Caller, pool: PiPool): Promise<AutocompleteItem[] | null> {
   if (typed.length > 500) return null;
   const [, before = "", flagWithGap = "", flag, word = ""] =
-    /^(.*?)((--scope|--model|--thinking|--add-dir)(?:=|\s+))?("[^"]*|\S*)$/s.exec(typed) ?? [];
+    /^(.*?)((--scope|--model|--thinking|--isolation|--add-dir)(?:=|\s+))?("[^"]*|\S*)$/s.exec(typed) ?? [];
   const { flags, rest } = parseFlags(before);
   if (rest || flag === "--add-dir") return null;
   const { settings } = await loadSettings(caller);
@@ -40,6 +40,7 @@ async function complete(typed: string, caller: Caller, pool: PiPool): Promise<Au
   let choices: Choice[];
   if (flag === "--scope") choices = SCOPES.map((scope) => [scope]);
   else if (flag === "--thinking") choices = THINKING_LEVELS.map((level) => [level]);
+  else if (flag === "--isolation") choices = ISOLATIONS.map((isolation) => [isolation]);
   else if (flag === "--model") {
     const { available } = await caller.piModels(settings);
     choices = modelChoices(available.map(modelName), catalog(), new Backends(pool, settings));

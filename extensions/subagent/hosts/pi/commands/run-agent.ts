@@ -84,7 +84,7 @@ function planOf({ agent, task, scope, flags, caller }: Request): Plan {
     sandbox: flags["--sandbox"],
     addDirs: flags["--add-dir"],
   };
-  return singleStep(step, { scope, context: seesConversation ? amount : undefined });
+  return singleStep(step, { scope, isolation: flags["--isolation"], context: seesConversation ? amount : undefined });
 }
 
 function usualTask(caller: Caller): string {

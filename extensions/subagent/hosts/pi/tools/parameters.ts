@@ -24,7 +24,11 @@ export const SubagentParameters = Type.Object({
   agentScope,
   background: Type.Optional(Type.Boolean({ description: "Return job ids at once; results arrive by themselves" })),
   context: Type.Optional(oneOf(CONTEXTS, { description: "How much of this conversation the agent sees" })),
-  isolation: Type.Optional(oneOf(ISOLATIONS, { description: "worktree: each job edits its own git branch" })),
+  isolation: Type.Optional(
+    oneOf(ISOLATIONS, {
+      description: "worktree: a git branch per job, unseen by others. shared-worktree: one for all steps",
+    }),
+  ),
   sandbox: Type.Optional(Type.Boolean({ description: "Confine edits and shell to its folder" })),
 });
 export type SubagentParameters = Static<typeof SubagentParameters>;
