@@ -5,6 +5,7 @@ import { mapFolder } from "../process/launcher.ts";
 import { briefingFor } from "../workspaces/briefing.ts";
 import { earlierWorkBriefing, visitorsBriefing } from "../workspaces/earlier-work.ts";
 import { folderIn } from "../workspaces/open.ts";
+import { listingChanges } from "./changed-files.ts";
 import { HeldWorktree } from "./held-worktree.ts";
 import type { Job } from "./job.ts";
 
@@ -28,13 +29,15 @@ export async function inWorkplace<Result>(
   work: (place: Workplace) => Promise<Result>,
 ): Promise<Result> {
   const { backend, brief, isolation } = job.record.spec;
-  if (isolation === "none") return work({ cwd: brief.cwd, notice: await visitorsBriefing(agentDir, brief.cwd) });
+  const workIn = (place: Workplace): Promise<Result> =>
+    listingChanges(job, place.cwd, { agentDir, settings }, () => work(place));
+  if (isolation === "none") return workIn({ cwd: brief.cwd, notice: await visitorsBriefing(agentDir, brief.cwd) });
   const held = sharedWorktree ?? new HeldWorktree(agentDir);
   const worktree = await held.enter(job);
   try {
     const pathForChild = mapFolder(settings.backends?.[backend] ?? {}, worktree.path);
     const earlierWork = isolation === "shared-worktree" && (await earlierWorkBriefing(worktree));
-    return await work({
+    return await workIn({
       cwd: await folderIn(worktree, brief.cwd),
       worktree: { path: worktree.path, checkout: worktree.repository },
       notice: paragraphs(briefingFor(worktree, pathForChild), earlierWork),

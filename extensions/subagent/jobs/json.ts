@@ -1,5 +1,6 @@
 import type { Outcome } from "../backends/backend.ts";
 import type { Usage } from "../backends/usage.ts";
+import type { Changes } from "../workspaces/changes/record.ts";
 import { failureOf, type Life } from "./lifecycle.ts";
 import { type JobRecord, modelOf } from "./record.ts";
 import { worktreeRemarks } from "./remarks.ts";
@@ -25,6 +26,8 @@ export interface JobJson {
   question?: string;
   progress: string[];
   notes: string[];
+  /** The files that changed while a writer ran. */
+  changes?: Changes;
   usage: Usage;
   createdAt: string;
 }
@@ -48,6 +51,7 @@ export function jobJson(record: JobRecord, result?: string): JobJson {
     question: life.phase === "asking" ? life.question : undefined,
     progress,
     notes: [...record.notes, ...worktreeRemarks(record)],
+    changes: record.changes,
     usage,
     createdAt: new Date(record.createdAt).toISOString(),
   };

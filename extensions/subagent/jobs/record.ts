@@ -3,6 +3,7 @@ import { Brief, Conversation } from "../backends/backend.ts";
 import { Usage } from "../backends/usage.ts";
 import { oneOf } from "../common/schema.ts";
 import { DEFAULT_BACKEND, ISOLATIONS } from "../common/vocabulary.ts";
+import { Changes } from "../workspaces/changes/record.ts";
 import { Worktree } from "../workspaces/record.ts";
 import { Life } from "./lifecycle.ts";
 
@@ -55,6 +56,8 @@ export const JobRecord = Type.Object({
   notes: Type.Array(Type.String()),
   progress: Type.Array(Type.String()),
   conversation: Type.Optional(Conversation),
+  /** Set when a writer has ended. */
+  changes: Type.Optional(Changes),
   worktree: Type.Optional(Worktree),
   /** Set while `worktree` is still as the job that this one continues left it. */
   isWorktreeInherited: Type.Optional(Type.Boolean()),

@@ -1,3 +1,4 @@
+import { describeChanges } from "../workspaces/changes/report.ts";
 import { reviewAdvice } from "../workspaces/earlier-work.ts";
 import { describeWorktree } from "../workspaces/report.ts";
 import type { Job } from "./job.ts";
@@ -6,7 +7,7 @@ import type { JobRecord } from "./record.ts";
 
 /** Something that must be said about a job besides its answer. Code goes by `kind`, and `text` is for the reader. */
 export interface Remark {
-  kind: "cause" | "next" | "question" | "user" | "note" | "progress" | "worktree";
+  kind: "cause" | "next" | "question" | "user" | "note" | "progress" | "changes" | "worktree";
   text: string;
 }
 
@@ -26,6 +27,7 @@ export function remarksOn({ record, saveError }: Pick<Job, "record" | "saveError
   for (const note of notes) add("note", `Note: ${note}`);
   if (saveError) add("note", `Note: This job could not be saved, so it will not outlast this process: ${saveError}`);
   if (statusOf(life) !== "success") for (const note of progress) add("progress", `Progress: ${note}`);
+  if (life.phase === "ended" && record.changes) add("changes", describeChanges(record.changes));
   if (life.phase === "ended") for (const text of worktreeRemarks(record)) add("worktree", text);
   return remarks;
 }

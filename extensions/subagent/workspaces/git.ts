@@ -12,6 +12,8 @@ const BOOKKEEPING = [
   // This names a program, and an agent may have written the config of a repository inside the project.
   "core.fsmonitor=false",
   "core.safecrlf=false",
+  // A copy of a split index would leave its shared part in the repository.
+  "core.splitIndex=false",
   "log.showSignature=false",
   // A worktree's reflog is how we find the commits that its agent left behind.
   "core.logAllRefUpdates=true",
@@ -23,6 +25,11 @@ export const oneAtATime = new PQueue({ concurrency: 1 });
 export interface GitOptions {
   /** A file to use in place of the folder's own index. */
   index?: string;
+  /** A folder to use in place of the repository's own store of objects. */
+  objects?: string;
+  /** In milliseconds. */
+  timeout?: number;
+  input?: string;
 }
 
 /** Exit code 1 is how git says "no" or "not all of it", so that gives undefined. Any other failure throws. */
@@ -57,10 +64,16 @@ interface GitResult {
   shortMessage?: string;
 }
 
-function run(cwd: string, args: string[], { index }: GitOptions = {}): Promise<GitResult> {
+function run(cwd: string, args: string[], { index, objects, timeout, input }: GitOptions = {}): Promise<GitResult> {
   // A git hook is given variables that name the commit in progress, which our git would otherwise write into.
-  const env = { ...WITHOUT_GIT_REPOSITORY, GIT_INDEX_FILE: index };
-  return execa("git", [...BOOKKEEPING, ...args], { cwd, env, reject: false, stdin: "ignore" });
+  const env = { ...WITHOUT_GIT_REPOSITORY, GIT_INDEX_FILE: index, GIT_OBJECT_DIRECTORY: objects };
+  return execa("git", [...BOOKKEEPING, ...args], {
+    cwd,
+    env,
+    timeout,
+    reject: false,
+    ...(input ? { input } : { stdin: "ignore" }),
+  });
 }
 
 function outputOf(args: string[], { exitCode, stdout, stderr, shortMessage }: GitResult): string {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { copyFile, rm, stat, utimes } from "node:fs/promises";
 import { resolve } from "node:path";
-import { git, gitPaths, idOf, tryGit } from "./git.ts";
+import { type GitOptions, git, gitPaths, idOf, tryGit } from "./git.ts";
 
 /** A folder's files at one moment, with the uncommitted and untracked ones but without the ignored ones. */
 export interface Snapshot {
@@ -42,7 +42,7 @@ export async function commitSnapshot(folder: string, { tree, head }: Snapshot, m
   return git(folder, ["commit-tree", tree, ...(head ? ["-p", head] : []), "-m", message]);
 }
 
-async function copyIndex(folder: string, copy: string): Promise<void> {
+export async function copyIndex(folder: string, copy: string): Promise<void> {
   const original = resolve(folder, await git(folder, ["rev-parse", "--git-path", "index"]));
   if (!existsSync(original)) return;
   // git trusts a file's recorded size and time only if the index is newer, so the copy keeps the index's age.
@@ -51,9 +51,24 @@ async function copyIndex(folder: string, copy: string): Promise<void> {
   await utimes(copy, atime, mtime);
 }
 
+/** The paths in an index, and those of them that are submodules. */
+export async function indexEntries(
+  folder: string,
+  options: GitOptions,
+): Promise<{ paths: string[]; submodules: string[] }> {
+  const entries = await gitPaths(folder, "ls-files", ["--stage"], options);
+  const pathOf = (entry: string): string => entry.slice(entry.indexOf("\t") + 1);
+  return { paths: entries.map(pathOf), submodules: entries.filter((entry) => entry.startsWith("160000")).map(pathOf) };
+}
+
 /** Adds everything that git can, and returns the paths that it could not. */
 async function addAll(folder: string, index: string): Promise<string[]> {
-  const isComplete = (await tryGit(folder, ["add", "--all", "--ignore-errors"], { index })) !== undefined;
+  // `add` would run git inside each submodule, and so any filter that an agent has configured there.
+  const { submodules } = await indexEntries(folder, { index });
+  const excluded = submodules.map((path) => `:(exclude,literal)${path}`);
+  if (submodules.length > 0) await git(folder, ["update-index", "--remove", "--", ...submodules], { index });
+  const isComplete =
+    (await tryGit(folder, ["add", "--all", "--ignore-errors", "--", ...excluded], { index })) !== undefined;
   return isComplete ? [] : gitPaths(folder, "ls-files", ["--others", "--modified", "--exclude-standard"], { index });
 }
 

@@ -54,6 +54,14 @@ export interface PhaseSnapshot {
   jobs: string[];
   /** Such as a model that gave way to another. */
   notes?: string[];
+  /** The files that changed while each writer ran. */
+  changes?: {
+    job: string;
+    folder: string;
+    files: { path: string; status: string; from?: string; added?: number; removed?: number; binary?: boolean }[];
+    total: number;
+    error?: string;
+  }[];
 }
 
 export interface Snapshot {

@@ -24,8 +24,9 @@ export function snapshotOf({ name, run, plan }: Workflow): Snapshot {
     phases: run.phases.map(({ label, status, output, startedAt, finishedAt, jobs }, index) => {
       const notes = jobs
         .flatMap((job) => remarksOn(job))
-        .filter(({ kind }) => kind !== "cause" && kind !== "next")
+        .filter(({ kind }) => kind !== "cause" && kind !== "next" && kind !== "changes")
         .map(({ text }) => text);
+      const changes = jobs.flatMap(({ id, record }) => (record.changes ? { job: id, ...record.changes } : []));
       return {
         label,
         status,
@@ -38,6 +39,7 @@ export function snapshotOf({ name, run, plan }: Workflow): Snapshot {
             : { done: jobs.filter((job) => job.isOver && job.record.startedAt).length, total: jobs.length },
         jobs: jobs.map((job) => job.id),
         notes: notes.length > 0 ? notes : undefined,
+        changes: changes.length > 0 ? changes : undefined,
       };
     }),
   };
