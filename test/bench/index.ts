@@ -4,6 +4,7 @@ import { measureGrowth } from "./growth.ts";
 import { comparePeers } from "./peers.ts";
 import { measureSandbox } from "./sandbox.ts";
 import { startTimedModel } from "./timed-model.ts";
+import { measureWorktree } from "./worktree.ts";
 
 const { values } = parseArgs({ options: { rounds: { type: "string", default: "5" }, only: { type: "string" } } });
 const model = await startTimedModel();
@@ -12,4 +13,5 @@ const runs = (part) => values.only === undefined || values.only === part;
 if (runs("peers")) await comparePeers(model, Number(values.rounds));
 if (runs("growth")) await measureGrowth(model);
 if (runs("sandbox")) await measureSandbox();
+if (runs("worktree")) await measureWorktree();
 model.close();

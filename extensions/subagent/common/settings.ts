@@ -86,6 +86,13 @@ const SandboxSettings = Type.Partial(
   closed,
 );
 
+const WorktreeSettings = Type.Partial(
+  Type.Object({
+    setup: Type.String({ maxLength: 2000, description: "A shell command that runs once in each new worktree." }),
+  }),
+  closed,
+);
+
 const AcpAgent = Type.Object(
   {
     command: Argv,
@@ -95,7 +102,7 @@ const AcpAgent = Type.Object(
   closed,
 );
 
-/** A project may set these, and so can never name a command, launcher, account or environment variable. */
+/** A project may set these, and so can never name a launcher, account or environment variable, nor any command but `worktree.setup`. */
 const projectFields = {
   $schema: Type.String(),
   agentScope: oneOf(SCOPES, { description: "The layers of agents in use when a call names none." }),
@@ -104,6 +111,7 @@ const projectFields = {
   timeoutSeconds: seconds("timeoutSeconds", "A job's run time, unless its agent sets one."),
   startupSeconds: seconds("startupSeconds", "How long a child may take to answer at start."),
   waitSeconds: seconds("waitSeconds", "How long subagent_job waits before it reports back."),
+  worktree: WorktreeSettings,
 };
 
 const ProjectSandbox = Type.Partial(Type.Pick(SandboxSettings, ["writers"]), closed);
@@ -173,7 +181,8 @@ export function withProjectSettings(user: Settings, { values }: ProjectSettingsF
   const agents = names.map((name) => [name, { ...agentOverride(user, name), ...agentOverride(values, name) }]);
   // A project can turn the sandbox on, and never off.
   const sandbox = values.sandbox?.writers ? { ...user.sandbox, writers: true } : user.sandbox;
-  return { ...user, ...values, sandbox, agents: Object.fromEntries(agents) };
+  // Its set-up command needs a consent of its own, and so is not taken over with the rest.
+  return { ...user, ...values, worktree: user.worktree, sandbox, agents: Object.fromEntries(agents) };
 }
 
 export function agentOverride({ agents = {} }: Pick<Settings, "agents">, name: string): AgentOverride {

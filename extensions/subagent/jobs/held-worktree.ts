@@ -1,4 +1,6 @@
+import { aborted } from "node:util";
 import PQueue from "p-queue";
+import type { Failure } from "../backends/backend.ts";
 import { messageOf, Refusal } from "../common/errors.ts";
 import { storePath } from "../common/paths.ts";
 import { oneLine } from "../common/text.ts";
@@ -7,6 +9,7 @@ import { type OpenWorktree, openWorktree } from "../workspaces/open.ts";
 import type { Worktree } from "../workspaces/record.ts";
 import { readWorkspace, recordJobIn } from "../workspaces/workspace.ts";
 import type { Job } from "./job.ts";
+import { readyWorktree } from "./ready-worktree.ts";
 
 /**
  * A worktree from its opening to its closing, held for one job or for all the steps of a run. The first job to enter
@@ -18,6 +21,7 @@ export class HeldWorktree {
   /** The jobs that have entered, in that order. */
   private readonly visitors: Job[];
   private readonly atWork = new Set<Job>();
+  private preparing: Promise<unknown> | undefined;
   private opened: OpenWorktree | undefined;
   /** The state at the last checkpoint, unless a job has entered since. */
   private checkpoint: Worktree | undefined;
@@ -47,6 +51,26 @@ export class HeldWorktree {
       await Promise.all([job.saved(), updateWorkspace(job, worktree)]);
       return worktree;
     });
+  }
+
+  /** Makes the worktree that `job` has entered ready to work in. Of steps side by side, one does so while the rest wait. */
+  async prepare(job: Job, worktree: Worktree): Promise<Failure | undefined> {
+    while (this.preparing) {
+      await Promise.race([this.preparing, aborted(job.signal, job)]);
+      job.signal.throwIfAborted();
+    }
+    if (!worktree.needsPreparing) return undefined;
+    const done = Promise.withResolvers<void>();
+    this.preparing = done.promise;
+    try {
+      return await readyWorktree(job, worktree);
+    } finally {
+      // After a crash, a worktree that an agent has worked in must not be taken for a new one.
+      job.save();
+      await Promise.all([job.saved(), updateWorkspace(job, worktree)]);
+      this.preparing = undefined;
+      done.resolve();
+    }
   }
 
   /**

@@ -1,4 +1,4 @@
-import type { RunRequest } from "../backends/backend.ts";
+import type { Failure, RunRequest } from "../backends/backend.ts";
 import type { Settings } from "../common/settings.ts";
 import { paragraphs } from "../common/text.ts";
 import { mapFolder } from "../process/launcher.ts";
@@ -27,7 +27,7 @@ export async function inWorkplace<Result>(
   job: Job,
   { parent: { agentDir }, settings, sharedWorktree }: Surroundings,
   work: (place: Workplace) => Promise<Result>,
-): Promise<Result> {
+): Promise<Result | Failure> {
   const { backend, brief, isolation } = job.record.spec;
   const workIn = (place: Workplace): Promise<Result> =>
     listingChanges(job, place.cwd, { agentDir, settings }, () => work(place));
@@ -36,6 +36,8 @@ export async function inWorkplace<Result>(
   const worktree = await held.enter(job);
   try {
     const pathForChild = mapFolder(settings.backends?.[backend] ?? {}, worktree.path);
+    const setupFailure = await held.prepare(job, worktree);
+    if (setupFailure) return setupFailure;
     const earlierWork = isolation === "shared-worktree" && (await earlierWorkBriefing(worktree));
     return await workIn({
       cwd: await folderIn(worktree, brief.cwd),

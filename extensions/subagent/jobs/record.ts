@@ -16,6 +16,8 @@ export const JobSpec = Type.Object({
   backend: Type.String(),
   brief: Brief,
   isolation: oneOf(ISOLATIONS),
+  /** The command that sets up a new worktree. A follow-up settles it afresh. */
+  setup: Type.Optional(Type.String()),
   timeoutSeconds: Type.Number(),
   /** Pins the job to one account. */
   account: Type.Optional(Type.String()),

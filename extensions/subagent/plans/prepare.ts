@@ -22,6 +22,7 @@ import { chooseModel, type ModelSources } from "./models.ts";
 import type { Phase, Plan, Step } from "./plan.ts";
 import { consentToAgent, loadSettings } from "./project.ts";
 import { limitOf, specOf } from "./spec.ts";
+import { settleSetup } from "./worktree-setup.ts";
 
 export interface PreparedStep extends Pick<Step, "task" | "as"> {
   agent?: Agent;
@@ -88,6 +89,7 @@ export async function preparePlan(
   for (const { agent, backend } of steps) {
     if (agent) await consentToAgent(agent, backend.name, caller, settings);
   }
+  await settleSetup(steps, caller, settings);
   return { task: plan.task, chained: plan.chained, phases, settings };
 }
 
@@ -199,5 +201,6 @@ export async function prepareFollowUp(
     notes: [...notes, step.note, sandboxNote].filter((note) => note !== undefined),
     inherited: { continues: id, firstTask: record.firstTask ?? record.task, conversation, account, worktree },
   };
+  await settleSetup([followUp], caller, settings);
   return { chained: false, phases: [{ kind: "step", steps: [followUp] }], settings };
 }

@@ -6,6 +6,7 @@ import { compareCheckout } from "./checkout.ts";
 import { changedFiles, git, gitPaths, isAncestor, oneAtATime } from "./git.ts";
 import { isWorktree, type OpenWorktree } from "./open.ts";
 import { summarisePaths } from "./paths.ts";
+import { withoutProvided } from "./provided.ts";
 import type { Worktree } from "./record.ts";
 import { commitSnapshot, takeSnapshot } from "./snapshot.ts";
 import { findStashes, keepStrayCommits, readReflog } from "./stray-work.ts";
@@ -43,12 +44,13 @@ async function gather({ worktree, othersStashes }: OpenWorktree, id: string): Pr
   const knownBranches = [...strayBranches, ...(worktree.otherBranches ?? []), worktree.sideBranch, sideBranch];
   const otherBranches = await branchesAhead(path, knownBranches, tip);
   const ignored = await gitPaths(path, "ls-files", ["--others", "--ignored", "--exclude-standard"]);
+  const filled = snapshot.nested.filter((folder) => holdsFiles(join(path, folder)));
   return {
     ...worktree,
     branch,
     changed: await changedFiles(path, base, tip),
-    nested: snapshot.nested.filter((folder) => holdsFiles(join(path, folder))),
-    ignored: [...snapshot.unreadable, ...summarisePaths(ignored)],
+    nested: await withoutProvided(path, filled),
+    ignored: [...snapshot.unreadable, ...summarisePaths(await withoutProvided(path, ignored))],
     endedOn: lastBranch === branch ? undefined : lastBranch,
     sideBranch,
     otherBranches: otherBranches.filter((other) => other !== sideBranch),
@@ -90,7 +92,7 @@ async function branchesAhead(path: string, branches: (string | undefined)[], tip
   return ahead;
 }
 
-/** A submodule that nobody has written into is an empty folder. */
+/** A submodule that could not be filled is an empty folder. */
 function holdsFiles(folder: string): boolean {
   return isFolder(folder) && readdirSync(folder).length > 0;
 }

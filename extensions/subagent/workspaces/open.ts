@@ -42,7 +42,7 @@ export async function openWorktree(
         const base = await commitSnapshot(repository, checkoutBefore.snapshot, `The checkout as ${id} found it`);
         const branch = await createBranch(repository, id, base);
         await addWorktree(repository, path, branch);
-        worktree = { repository, path, branch, base, restarted: earlier && !earlier.removed };
+        worktree = { repository, path, branch, base, restarted: earlier && !earlier.removed, needsPreparing: true };
       }
       const stashes = (await readReflog(repository, "refs/stash")).map(({ commit }) => commit);
       const othersStashes = stashes.filter(
@@ -65,15 +65,15 @@ export async function folderIn({ repository, path }: Worktree, cwd: string): Pro
 
 /** Goes on in the earlier job's worktree or, if the user removed that, from its branch. Undefined when both are gone. */
 async function reopen(earlier: Worktree, id: string): Promise<Worktree | undefined> {
-  const { repository, path, branch, base, sideBranch, otherBranches } = earlier;
-  const kept = { repository, path, branch, base, sideBranch, otherBranches };
+  const { repository, path, branch, base, sideBranch, otherBranches, needsPreparing } = earlier;
+  const kept = { repository, path, branch, base, sideBranch, otherBranches, needsPreparing };
   const tip = await tipOf(repository, branch);
   if (isWorktree(path)) return { ...kept, since: tip ?? (await idOf(path, "HEAD")) };
   if (!tip) return undefined;
   // The user may have checked the branch out, and it must not move under them.
   const freeBranch = (await isCheckedOut(repository, branch)) ? await createBranch(repository, id, tip) : branch;
   await addWorktree(repository, path, freeBranch);
-  return { ...kept, branch: freeBranch, since: tip };
+  return { ...kept, branch: freeBranch, since: tip, needsPreparing: true };
 }
 
 /** Without its `.git` file, git would take the folder for part of whatever repository lies above it. */

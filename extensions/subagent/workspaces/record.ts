@@ -22,6 +22,8 @@ export const Worktree = Type.Object({
   since: Type.Optional(Type.String()),
   /** Set in a follow-up that had to start from the checkout, because the earlier worktree and branch were gone. */
   restarted: Type.Optional(Type.Boolean()),
+  /** Set from the making of the folder until it is ready to work in. No agent starts there meanwhile. */
+  needsPreparing: Type.Optional(Type.Boolean()),
 
   /** The files that the branch changes. This and the fields below are absent until the worktree has been closed. */
   changed: Type.Optional(Type.Array(Type.String())),

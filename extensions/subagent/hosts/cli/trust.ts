@@ -5,20 +5,24 @@ import { readProjectSettings } from "../../common/settings.ts";
 import { type ConsentRequest, rememberConsent } from "../../plans/consent.ts";
 import { modelWish } from "../../plans/model-wish.ts";
 import { agentRequest, settingsRequest } from "../../plans/project.ts";
+import { setupRequest } from "../../plans/worktree-setup.ts";
 import { placeOf, refuseInsideSubagent } from "../standalone.ts";
 import { knownBackends, nameFrom, openCatalog, type PlaceFlags } from "./catalog.ts";
 import { ANY_NUMBER, type Command, readArguments, switchFlag, textFlag } from "./command.ts";
 
-const FLAGS = { cwd: textFlag, "agents-dir": textFlag, settings: switchFlag };
+const FLAGS = { cwd: textFlag, "agents-dir": textFlag, settings: switchFlag, setup: switchFlag };
 
 export const trust: Command = {
-  usage: "trust <name> | --settings [--cwd DIR] [--agents-dir DIR]",
-  summary: "Consent to a project's agent or settings, until the file changes",
+  usage: "trust <name> | --settings | --setup [--cwd DIR] [--agents-dir DIR]",
+  summary: "Consent to a project's agent, settings or set-up command, until it changes",
   async run(args) {
     refuseInsideSubagent();
     const { flags, words } = readArguments(args, FLAGS, ANY_NUMBER);
     const { cwd, agentDir } = placeOf(flags.cwd);
-    const request = flags.settings ? requestForSettings(cwd) : await requestForAgent(nameFrom(words), flags);
+    if (flags.settings && flags.setup) throw new Refusal("invalid", "Give --settings and --setup one at a time.");
+    const requestForProject = flags.setup ? requestForSetup : requestForSettings;
+    const request =
+      flags.settings || flags.setup ? requestForProject(cwd) : await requestForAgent(nameFrom(words), flags);
     await rememberConsent(agentDir, request, true);
     return {
       text: [`Allowed until it changes: ${shortPath(request.path, cwd)}`, ...request.facts].join("\n"),
@@ -32,6 +36,17 @@ function requestForSettings(cwd: string): ConsentRequest {
   if (!project)
     throw new Refusal("not_found", "This project has no .pi/deputy.json, so there is nothing to consent to.");
   return settingsRequest(project);
+}
+
+function requestForSetup(cwd: string): ConsentRequest {
+  const project = readProjectSettings(cwd);
+  const command = project?.values.worktree?.setup;
+  if (!command)
+    throw new Refusal(
+      "not_found",
+      "This project sets no worktree.setup in .pi/deputy.json, so there is nothing to consent to.",
+    );
+  return setupRequest(project.path, command);
 }
 
 async function requestForAgent(name: string, flags: PlaceFlags): Promise<ConsentRequest> {
