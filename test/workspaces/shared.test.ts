@@ -1,4 +1,4 @@
-import { whoSeesWhat } from "../../extensions/subagent/plans/isolation.ts";
+import { checkSharedRepository, whoSeesWhat } from "../../extensions/subagent/plans/isolation.ts";
 import { call, expect, failWith, gate, never, test, until } from "../support/test.ts";
 import { repository } from "./support.ts";
 
@@ -78,4 +78,13 @@ test.for([
   [[isolation, "none", isolation], expect.stringContaining("shared worktree: steps 1, 3. In the checkout: step 2.")],
 ])("the note on who sees what in a chain of %j", ([isolations, note]) => {
   expect(whoSeesWhat(isolations)).toEqual(note);
+});
+
+test("steps in different repositories cannot share a worktree", async ({ world }) => {
+  repository(world);
+  world.git("init", "other");
+  const check = (...folders) =>
+    checkSharedRepository(folders.map((name) => ({ isolation, brief: { cwd: `${world.cwd}/${name}` } })));
+  await expect(check(".", "sub")).resolves.toBeUndefined();
+  await expect(check(".", "other")).rejects.toThrow("different repositories");
 });

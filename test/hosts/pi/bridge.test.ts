@@ -1,7 +1,8 @@
 import { mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { examples } from "../../support/docs.ts";
-import { agentFile, expect, failWith, gate, never, ROOT, test, until } from "../../support/test.ts";
+import { agentFile, call, expect, failWith, gate, never, ROOT, test, until } from "../../support/test.ts";
+import { repository } from "../../workspaces/support.ts";
 
 /** A second extension that speaks the raw protocol, and shows all that it hears as notifications. */
 const DRIVER = `export default (pi) => {
@@ -177,5 +178,25 @@ test("resuming after a fan-out could not use an answer runs that step again, and
     "list them",
     "list them",
     'visit a {"name":"a"}',
+  ]);
+});
+
+test("a resumed workflow goes on in its shared worktree, which its snapshot describes once", async ({
+  world,
+  model,
+}) => {
+  repository(world);
+  const append = (line) => call("bash", { command: `echo ${line} >> story.txt` });
+  model.on("begin", append("one"), "ok").on("flaky", failWith(400, "not today"), append("two"), "ok");
+  const { rpc, spawn, finished } = connect(world);
+  const chain = ["begin", "flaky"].map((task) => step(task, { agent: "worker" }));
+  const { id } = await spawn(chain, { isolation: "shared-worktree" });
+  expect((await finished(id)).status).toBe("failed");
+  const { phases } = await finished((await rpc("resume", { id, reuseCompleted: true })).id);
+  expect(world.git("show", `deputy/${phases[0].jobs[0]}:story.txt`)).toBe("one\ntwo");
+  expect(JSON.stringify(phases).match(/To have them reviewed/g)).toHaveLength(1);
+  expect(phases.map(({ changes }) => changes[0].files)).toEqual([
+    [{ path: "story.txt", status: "added", added: 1, removed: 0 }],
+    [{ path: "story.txt", status: "modified", added: 1, removed: 0 }],
   ]);
 });
