@@ -30,7 +30,7 @@ if (process.argv.includes("no-such-model")) {
 agent({ name: "cursor" })
   .onRequest("initialize", () => ({
     protocolVersion: 1,
-    agentCapabilities: { loadSession: true },
+    agentCapabilities: { loadSession: process.env.CURSOR_STATE !== "forgetful" },
     authMethods: [{ id: "cursor_login", name: "Cursor" }],
   }))
   .onRequest("authenticate", () => {

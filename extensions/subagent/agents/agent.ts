@@ -27,6 +27,8 @@ export const FIELD_SCHEMAS = {
   background: Type.Boolean(),
   sandbox: Type.Boolean(),
   addDirs: Type.Array(Text),
+  check: Text,
+  checkAttempts: Type.Integer({ minimum: 1, maximum: LIMITS.checkAttempts }),
   maxTurns: Type.Integer({ minimum: 1 }),
   /** In seconds. */
   timeout: Type.Number({ exclusiveMinimum: 0, maximum: LIMITS.seconds }),

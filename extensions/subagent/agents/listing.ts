@@ -92,6 +92,7 @@ function describeAgent(agent: Agent, settings: Settings, cwd: string): string {
     !changesNoFiles(access) && (agent.sandbox || settings.sandbox?.writers) && "sandbox",
     agent.context && `context ${agent.context}`,
     agent.isolation !== "none" && agent.isolation,
+    agent.check && `check: ${oneLine(agent.check, 80)}`,
     agent.background && "background",
     agent.sessionStrategy,
   ];

@@ -15,6 +15,7 @@ export const FAILURES = [
   "no_account",
   "budget",
   "lost",
+  "check_failed",
 ] as const;
 
 /**
@@ -149,6 +150,10 @@ export interface RunChannel {
   acceptSteering(steer: (message: string) => boolean): void;
 }
 
+/** The command as it may run, or why it may not. */
+export const Screening = Type.Union([Type.Object({ refusal: Type.String() }), Type.Object({ command: Type.String() })]);
+export type Screening = Static<typeof Screening>;
+
 export interface Supports {
   steer: boolean;
   resume: boolean;
@@ -165,6 +170,8 @@ export interface Supports {
   readerShell?: "ours" | "its own";
   /** The same for a writer. Absent when a writer cannot be confined on this backend. */
   writerSandbox?: "ours" | "its own";
+  /** At `safe-edit` it keeps its shell in a sandbox of its own, without being asked to. */
+  sandboxesSafeEdit?: boolean;
   /** It holds an agent to any tool list, so a list with no writing tool needs no help from `read-only`. */
   exactToolLists?: boolean;
   /** It runs the models that pi has, and so can check a model's name before it starts. */
@@ -191,6 +198,8 @@ export interface BackendFacts {
   finds: string[];
   /** Programs to try, in order, unless the settings name one. */
   programs(): string[][];
+  /** Names the limits that the user has added to its own sandbox, if there are any. Ours cannot copy them. */
+  userShellLimits?(request: RunRequest): string | undefined;
 }
 
 /** The part of a request that is fixed once a child has started. */
@@ -202,6 +211,8 @@ export type ChildSetup = Pick<
 export interface Backend extends BackendFacts {
   /** Starts children ahead of the jobs that will need them, on a backend where that saves time. */
   startAhead?(setup: ChildSetup, count: number, model: string | undefined): void;
+  /** Shows a command to all that guards the agent's shell, without running it. Absent where that cannot be done. */
+  screenCommand?(command: string, request: RunRequest, channel: RunChannel): Promise<Screening>;
   /** Failure is the result, not an exception. On abort, it resolves once the child's processes are gone. */
   run(request: RunRequest, channel: RunChannel): Promise<Ending>;
 }

@@ -15,6 +15,7 @@ import { opencode } from "./cli/opencode.ts";
 import { PI } from "./pi/facts.ts";
 import type { PiPool } from "./pi/pool.ts";
 import { runOnPi } from "./pi/run.ts";
+import { screenOnPi } from "./pi/screening.ts";
 
 const CLIS = [codex, claude, glm, kimi, grok, antigravity, gemini, opencode, commandCode, mcode];
 
@@ -31,6 +32,7 @@ export class Backends {
     const pi: Backend = {
       ...PI,
       startAhead: (setup, count, model) => pool.warm(setup, count, model),
+      screenCommand: (command, request, channel) => screenOnPi(pool, command, request, channel),
       run: (request, channel) => runOnPi(pool, request, channel),
     };
     this.byName = new Map(

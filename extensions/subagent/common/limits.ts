@@ -7,6 +7,8 @@ export const LIMITS = {
   concurrency: 16,
   taskBytes: 16 * MIB,
   agentFileBytes: MIB,
+  checkLength: 2000,
+  checkAttempts: 20,
   protocolLineLength: 64 * MIB,
   /** pi's cap on a tool result. */
   resultBytes: 50 * 1024,

@@ -20,6 +20,7 @@ export const DEFAULTS = {
   spareSeconds: 120,
   retries: 3,
   retrySeconds: 5,
+  checkAttempts: 3,
   trustProjectAgents: false,
 } as const;
 
@@ -132,6 +133,15 @@ export const UserSettings = Type.Partial(
       "The wait before the first retry. Each later wait is three times as long, up to a minute.",
       0,
     ),
+    checkAttempts: Type.Integer({
+      minimum: 1,
+      maximum: LIMITS.checkAttempts,
+      default: DEFAULTS.checkAttempts,
+      description: "How many tries an agent has to pass its checks, unless its file says.",
+    }),
+    allowedChecks: Type.Array(Type.String({ minLength: 1 }), {
+      description: "Commands that a model may give as a check unasked, on backends other than pi.",
+    }),
     spareSeconds: seconds("spareSeconds", "How long an idle pi child is kept. 0 keeps none.", 0),
     trustProjectAgents: Type.Boolean({ default: false, description: "Run project agents without asking." }),
     sandbox: SandboxSettings,
@@ -157,14 +167,19 @@ export interface ProjectSettingsFile {
 export function readUserSettings(agentDir: string): Settings {
   const path = join(agentDir, "deputy.json");
   const written = existsSync(path) ? parseJsonFile(UserSettings, path, readText(path)) : {};
-  const badRule = written.sandbox?.allow?.find((rule) => !isValidRule(rule));
+  refuseBadRule(path, "sandbox.allow", written.sandbox?.allow);
+  refuseBadRule(path, "allowedChecks", written.allowedChecks);
+  return { ...DEFAULTS, ...written };
+}
+
+function refuseBadRule(path: string, setting: string, rules: string[] = []): void {
+  const badRule = rules.find((rule) => !isValidRule(rule));
   if (badRule) {
     throw new Refusal(
       "invalid",
-      `${path}: the rule ${JSON.stringify(badRule)} in sandbox.allow can match nothing. Write one command in plain words, such as "npm install", and end it in " *" to allow further arguments.`,
+      `${path}: the rule ${JSON.stringify(badRule)} in ${setting} can match nothing. Write one command in plain words, such as "npm install", and end it in " *" to allow further arguments.`,
     );
   }
-  return { ...DEFAULTS, ...written };
 }
 
 export function readProjectSettings(cwd: string): ProjectSettingsFile | undefined {

@@ -13,9 +13,13 @@ const UNSEEN = /(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;
 /** The whole command, with a bar before each line and every character visible. Undefined when it is too long for that. */
 export function showCommand(command: string): string | undefined {
   if (command.length > MOST_ROWS * ROW_WIDTH) return undefined;
-  const lines = command.replace(/\n$/, "").replace(UNSEEN, codePointOf).split("\n");
+  const lines = spelledOut(command.replace(/\n$/, "")).split("\n");
   const rows = lines.reduce((sum, line) => sum + rowsOf(line), 0);
   return rows > MOST_ROWS ? undefined : lines.map((line) => `│ ${line}`).join("\n");
+}
+
+export function spelledOut(command: string): string {
+  return command.replace(UNSEEN, codePointOf);
 }
 
 /** A terminal wraps between words, and may give any character outside ASCII two columns. */

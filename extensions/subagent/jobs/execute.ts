@@ -1,12 +1,13 @@
 import type { Failure, PiParent, RunRequest } from "../backends/backend.ts";
 import type { Usage } from "../backends/usage.ts";
 import type { Settings } from "../common/settings.ts";
+import { type RunAgent, withChecks } from "./checks.ts";
 import type { HeldWorktree } from "./held-worktree.ts";
 import { inWorkplace } from "./in-worktree.ts";
 import type { Job } from "./job.ts";
 import { firstPrompt, withHandover } from "./prompts.ts";
 import { withSandbox } from "./sandbox.ts";
-import { runTurns, type TurnSetup } from "./turns.ts";
+import type { TurnSetup } from "./turns.ts";
 
 export interface Execution extends Omit<TurnSetup, "retryPolicy"> {
   task: string;
@@ -50,7 +51,7 @@ export async function execute(job: Job, execution: Execution): Promise<Failure |
         parent,
       };
       return withSandbox(job, request, settings, (sandbox) =>
-        runOnAccounts(job, { ...execution, retryPolicy }, { ...request, sandbox }).finally(() => {
+        runChecked(job, { ...execution, retryPolicy }, { ...request, sandbox }).finally(() => {
           // Gathering a worktree takes a while, and a message that comes meanwhile must become a follow-up.
           job.mailbox.isClosed = true;
         }),
@@ -61,15 +62,23 @@ export async function execute(job: Job, execution: Execution): Promise<Failure |
   }
 }
 
+function runChecked(job: Job, setup: Execution & TurnSetup, request: RunRequest): Promise<Failure | undefined> {
+  return withChecks(job, setup, request, (runAgent) => runOnAccounts(job, setup, request, runAgent));
+}
+
 /** On a usage limit the account cools down, and a job that is not pinned to it moves to the next. */
-async function runOnAccounts(job: Job, setup: TurnSetup, request: RunRequest): Promise<Failure | undefined> {
-  const { seat } = setup;
-  if (!seat?.account) return runTurns(job, setup, request);
+async function runOnAccounts(
+  job: Job,
+  { seat }: TurnSetup,
+  request: RunRequest,
+  runAgent: RunAgent,
+): Promise<Failure | undefined> {
+  if (!seat?.account) return runAgent(request);
   let { task } = request;
   for (;;) {
     const { name, env } = seat.account;
     const settings = { ...request.settings, env: { ...request.settings.env, ...env } };
-    const failure = await runTurns(job, setup, { ...request, task, settings, accountEnv: env });
+    const failure = await runAgent({ ...request, task, settings, accountEnv: env });
     if (failure?.outcome !== "usage_limit") return failure;
     if (seat.pinned) {
       await seat.leave(failure);

@@ -1,6 +1,7 @@
 import type { Outcome } from "../backends/backend.ts";
 import type { Usage } from "../backends/usage.ts";
 import type { Changes } from "../workspaces/changes/record.ts";
+import { type CheckResult, checkResults } from "./check-record.ts";
 import { failureOf, type Life } from "./lifecycle.ts";
 import { type JobRecord, modelOf } from "./record.ts";
 import { worktreeRemarks } from "./remarks.ts";
@@ -24,6 +25,8 @@ export interface JobJson {
   /** When work can go on, after a limit whose end is known. */
   retryAt?: string;
   question?: string;
+  /** Only a job with checks has this. */
+  checks?: CheckResult[];
   progress: string[];
   notes: string[];
   /** The files that changed while a writer ran. */
@@ -49,6 +52,7 @@ export function jobJson(record: JobRecord, result?: string): JobJson {
     next: failure?.next,
     retryAt: failure?.retryAt ? new Date(failure.retryAt).toISOString() : undefined,
     question: life.phase === "asking" ? life.question : undefined,
+    checks: spec.checks && checkResults(record),
     progress,
     notes: [...record.notes, ...worktreeRemarks(record)],
     changes: record.changes,

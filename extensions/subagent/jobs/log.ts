@@ -34,6 +34,7 @@ export class JobLog {
   private said: string[] = [];
   /** How many of those came before the latest tool call. */
   private saidBeforeTools = 0;
+  private areAnswersSuperseded = false;
   private readonly redact: (text: string) => string;
 
   constructor(redact: (text: string) => string, { answer = "", entries = [] }: StoredLog = {}) {
@@ -75,9 +76,16 @@ export class JobLog {
     );
   }
 
+  /** The next answer replaces those so far, which are kept in case it never comes. */
+  supersedeAnswers(): void {
+    this.areAnswersSuperseded = true;
+  }
+
   addAnswer(text: string): void {
     this.endMessage();
-    this.answers = paragraphs(this.answers, wholeAnswer(text, this.said.slice(0, this.saidBeforeTools)));
+    const earlier = this.areAnswersSuperseded ? "" : this.answers;
+    this.areAnswersSuperseded = false;
+    this.answers = paragraphs(earlier, wholeAnswer(text, this.said.slice(0, this.saidBeforeTools)));
     this.said = [];
     this.saidBeforeTools = 0;
   }

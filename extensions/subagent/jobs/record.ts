@@ -5,6 +5,7 @@ import { oneOf } from "../common/schema.ts";
 import { DEFAULT_BACKEND, ISOLATIONS } from "../common/vocabulary.ts";
 import { Changes } from "../workspaces/changes/record.ts";
 import { Worktree } from "../workspaces/record.ts";
+import { Check, CheckResult } from "./check-record.ts";
 import { Life } from "./lifecycle.ts";
 
 export const JOB_ID = /^job_[0-9a-f]{10}$/;
@@ -19,6 +20,9 @@ export const JobSpec = Type.Object({
   /** The command that sets up a new worktree. A follow-up settles it afresh. */
   setup: Type.Optional(Type.String()),
   timeoutSeconds: Type.Number(),
+  checks: Type.Optional(Type.Array(Check)),
+  /** The agent's own number, which outranks the setting. */
+  checkAttempts: Type.Optional(Type.Integer()),
   /** Pins the job to one account. */
   account: Type.Optional(Type.String()),
 });
@@ -60,6 +64,8 @@ export const JobRecord = Type.Object({
   conversation: Type.Optional(Conversation),
   /** Set when a writer has ended. */
   changes: Type.Optional(Changes),
+  /** One for each of the spec's checks, once the agent has started. */
+  checks: Type.Optional(Type.Array(CheckResult)),
   worktree: Type.Optional(Worktree),
   /** Set while `worktree` is still as the job that this one continues left it. */
   isWorktreeInherited: Type.Optional(Type.Boolean()),
@@ -70,7 +76,7 @@ export type JobRecord = Static<typeof JobRecord>;
 
 /** A line of `transcript.jsonl`. */
 export const TranscriptEntry = Type.Object({
-  kind: oneOf(["task", "said", "tool", "message", "question", "progress", "approval"]),
+  kind: oneOf(["task", "said", "tool", "message", "question", "progress", "approval", "check"]),
   text: Type.String(),
 });
 export type TranscriptEntry = Static<typeof TranscriptEntry>;

@@ -1,19 +1,21 @@
 import { describeChanges } from "../workspaces/changes/report.ts";
 import { reviewAdvice } from "../workspaces/earlier-work.ts";
 import { describeWorktree } from "../workspaces/report.ts";
+import { checkResults, describeCheck } from "./check-record.ts";
 import type { Job } from "./job.ts";
 import { failureOf, statusOf } from "./lifecycle.ts";
 import type { JobRecord } from "./record.ts";
 
 /** Something that must be said about a job besides its answer. Code goes by `kind`, and `text` is for the reader. */
 export interface Remark {
-  kind: "cause" | "next" | "question" | "user" | "note" | "progress" | "changes" | "worktree";
+  kind: "cause" | "next" | "question" | "user" | "check" | "note" | "progress" | "changes" | "worktree";
   text: string;
 }
 
 export function remarksOn({ record, saveError }: Pick<Job, "record" | "saveError">): Remark[] {
   const { life, notes, progress, userMessages = [] } = record;
   const failure = failureOf(life);
+  const checks = life.phase === "ended" ? checkResults(record) : [];
   const remarks: Remark[] = [];
   const add = (kind: Remark["kind"], text: string): void => {
     remarks.push({ kind, text });
@@ -22,6 +24,7 @@ export function remarksOn({ record, saveError }: Pick<Job, "record" | "saveError
     add("cause", `Cause: ${failure.cause}`);
     add("next", `Next: ${failure.next}`);
   }
+  for (const check of checks) add("check", describeCheck(check));
   if (life.phase === "asking") add("question", `It asks: ${life.question}`);
   for (const message of userMessages) add("user", `The user told it: ${message}`);
   for (const note of notes) add("note", `Note: ${note}`);
@@ -29,6 +32,7 @@ export function remarksOn({ record, saveError }: Pick<Job, "record" | "saveError
   if (statusOf(life) !== "success") for (const note of progress) add("progress", `Progress: ${note}`);
   if (life.phase === "ended" && record.changes) add("changes", describeChanges(record.changes));
   if (life.phase === "ended") for (const text of worktreeRemarks(record)) add("worktree", text);
+  for (const { output } of checks) if (output) add("check", `The check's output ended with:\n${output}`);
   return remarks;
 }
 

@@ -45,6 +45,10 @@ function taskLines({ task, firstTask, continues, userMessages }: JobRecord, name
   return userMessages ? [origin] : [origin, `Message: ${oneLine(task, TASK_LENGTH)}`];
 }
 
+function textHeading({ life }: Job): string {
+  return failureOf(life)?.outcome === "check_failed" ? "Its last answer:" : "Partial text:";
+}
+
 /** The jobs as a model reads them, in order, within one tool result. */
 export function report(jobs: Job[], { namesTasks = false }: { namesTasks?: boolean } = {}): Report {
   const budget = LIMITS.resultBytes - 1000;
@@ -54,7 +58,7 @@ export function report(jobs: Job[], { namesTasks = false }: { namesTasks?: boole
       `## ${headline(job.record)}`,
       ...taskLines(job.record, namesTasks),
       ...remarkTexts(job),
-      ...(texts[index] && failureOf(job.life) ? ["Partial text:"] : []),
+      ...(texts[index] && failureOf(job.life) ? [textHeading(job)] : []),
     ].join("\n"),
   );
   const headShares = fairShares(

@@ -60,7 +60,7 @@ async function runWatched(job: Job, setup: TurnSetup, watch: LoopWatch, request:
   return runWatched(job, setup, watch, { ...request, task: fromParent(LOOP_WARNING), resume: job.record.conversation });
 }
 
-function channelOf(job: Job, setup: TurnSetup, signal: AbortSignal, emit: RunChannel["emit"]): RunChannel {
+export function channelOf(job: Job, setup: TurnSetup, signal: AbortSignal, emit: RunChannel["emit"]): RunChannel {
   const { canAnswer, askUser, approvers, seat } = setup;
   const mayAskToLeave = approvers && job.record.spec.brief.confinement === "writer";
   const askParent = (question: string): Promise<string> => {

@@ -80,7 +80,10 @@ function mustBeConfined({ isAsked, earlier }: Situation): boolean {
 }
 
 /** Why our sandbox cannot hold this job, and what to do about it. */
-function obstacleTo({ backend, backendSettings }: Situation, machine: SandboxStatus): string | undefined {
+export function obstacleTo(
+  { backend, backendSettings }: Pick<Situation, "backend" | "backendSettings">,
+  machine: SandboxStatus,
+): string | undefined {
   if (backendSettings.launcher)
     return `${backend.name} runs behind a launcher, where the sandbox does not reach. Choose a backend that runs here.`;
   return "problem" in machine ? `${machine.problem} ${machine.fix}` : undefined;

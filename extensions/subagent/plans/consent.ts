@@ -11,6 +11,7 @@ export interface ConsentRequest {
   path: string;
   digest: string;
   title: string;
+  /** Lines that are safe to draw. They are shown whole. */
   facts: string[];
   /** It asks for `yolo`, or would launch commands of its own. */
   risky: boolean;

@@ -1,4 +1,5 @@
 import type { ContextMode, Isolation, Scope } from "../common/vocabulary.ts";
+import type { Check } from "../jobs/check-record.ts";
 
 /** Every way in describes its work as a plan. Each step becomes one job. */
 export interface Plan {
@@ -35,6 +36,8 @@ export interface Step {
   cwd?: string;
   /** Turns the sandbox on. False leaves that to the agent and the settings, so it never turns it off. */
   sandbox?: boolean;
+  /** Runs after the agent's own check, and never in its place. */
+  check?: Check;
   /** A note to add to the job's result. */
   note?: string;
   /** The rest is for hosts in which the user, or the user's own tool, makes the call. */

@@ -14,6 +14,7 @@ import { repositoryOf } from "../workspaces/git.ts";
 import { accessOn } from "./access.ts";
 import { addedFolders } from "./added-folders.ts";
 import type { Caller } from "./caller.ts";
+import { settleChecks } from "./checks.ts";
 import { settleConfinement } from "./confinement.ts";
 import { type HistorySource, historySource } from "./history.ts";
 import { instructionsForFollowUp } from "./instructions.ts";
@@ -185,6 +186,7 @@ export async function prepareFollowUp(
   const spec = {
     ...record.spec,
     timeoutSeconds: limitOf(step, "timeoutSeconds", timeoutSeconds),
+    checks: await settleChecks([...(record.spec.checks ?? []), step.check], { access, confinement }, backend, settings),
     brief: {
       ...brief,
       instructions: instructionsForFollowUp(brief, { access, confinement }, settings),

@@ -9,6 +9,7 @@ import {
   withProjectSettings,
 } from "../common/settings.ts";
 import { oneLine } from "../common/text.ts";
+import { spelledOut } from "../jobs/approval-texts.ts";
 import type { Caller } from "./caller.ts";
 import { type ConsentRequest, requireConsent } from "./consent.ts";
 
@@ -58,6 +59,11 @@ export function settingsRequest({ path, digest, values }: ProjectSettingsFile): 
   };
 }
 
+/** The command is shown whole, with its line breaks and unseen characters spelt out. */
+function checkFacts({ check }: Agent): string[] {
+  return check ? [`Runs as its check: ${spelledOut(check).replaceAll("\n", "‹newline›")}`] : [];
+}
+
 export function agentRequest(agent: Agent, backend: string): ConsentRequest {
   const { permission, tools } = agent.access;
   const servers = Object.entries(agent.mcpServers ?? {}).flatMap(([name, config]) =>
@@ -79,9 +85,10 @@ export function agentRequest(agent: Agent, backend: string): ConsentRequest {
   return {
     kind: "agent",
     path: agent.path,
-    digest: agent.digest,
+    // The first release ignored `check`, so a yes that it stored does not cover one.
+    digest: agent.check ? `${agent.digest} with its check` : agent.digest,
     title: `Run the project agent "${agent.name}"?`,
-    facts: facts.map((fact) => oneLine(fact, 600)),
-    risky: permission === "yolo" || launches.length > 0,
+    facts: [...facts.map((fact) => oneLine(fact, 600)), ...checkFacts(agent)],
+    risky: permission === "yolo" || launches.length > 0 || agent.check !== undefined,
   };
 }

@@ -11,6 +11,7 @@ import type { JobSpec } from "../jobs/record.ts";
 import { accessOn } from "./access.ts";
 import { addedFolders, foldersOf, ignoredFoldersNote } from "./added-folders.ts";
 import type { Caller } from "./caller.ts";
+import { checkFrom, settleChecks } from "./checks.ts";
 import { settleConfinement } from "./confinement.ts";
 import { composeInstructions, describeLimits } from "./instructions.ts";
 import type { ModelChoice } from "./models.ts";
@@ -75,6 +76,8 @@ export async function specOf(
     brief,
     isolation: plan.isolation ?? agent?.isolation ?? "none",
     timeoutSeconds: limitOf(step, "timeoutSeconds", agent?.timeout ?? settings.timeoutSeconds),
+    checks: await settleChecks([checkFrom("user", agent?.check), step.check], limits, backend, settings),
+    checkAttempts: agent?.checkAttempts,
     account,
   };
   const notes = [

@@ -11,7 +11,7 @@ const READ_ONLY = /^read[-_ ]?only$/i;
 /** This package's own keys, most of which Claude Code shares. */
 export function readOwnKeys(draft: Draft): void {
   const { values } = draft;
-  for (const key of ["name", "description", "displayName", "model", "cwd", "account"] as const)
+  for (const key of ["name", "description", "displayName", "model", "cwd", "account", "check"] as const)
     draft.set(key, key, asText(values.get(key)));
   for (const key of ["family", "run-agent", "sessionStrategy", "context", "isolation"] as const)
     draft.set(key, key, asWord(values.get(key)));
@@ -22,6 +22,7 @@ export function readOwnKeys(draft: Draft): void {
   const effort = asText(values.get("effort"));
   if (typeof effort === "string" && effort) draft.writtenEffort = effort;
   readMaxTurns(draft, "maxTurns");
+  draft.set("checkAttempts", "checkAttempts", asCount(values.get("checkAttempts")));
   readTimeout(draft);
   readList(draft, "skills");
   readList(draft, "extensions");
@@ -45,8 +46,11 @@ export function readThinking(draft: Draft, key: string): void {
 }
 
 export function readMaxTurns(draft: Draft, key: string): void {
-  const value = draft.values.get(key);
-  draft.set("maxTurns", key, typeof value === "string" && /^\s*\d+\s*$/.test(value) ? Number(value) : value);
+  draft.set("maxTurns", key, asCount(draft.values.get(key)));
+}
+
+function asCount(value: unknown): unknown {
+  return typeof value === "string" && /^\s*\d+\s*$/.test(value) ? Number(value) : value;
 }
 
 function readTimeout(draft: Draft): void {

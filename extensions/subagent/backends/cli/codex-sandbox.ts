@@ -45,6 +45,11 @@ export function sandboxArguments(request: RunRequest): string[] {
   return [...usingProfile(profile), ...added];
 }
 
+export function userShellLimits(request: RunRequest): string | undefined {
+  const hasDenials = request.access.permission !== "yolo" && Object.keys(pathsDeniedByUser(request)).length > 0;
+  return hasDenials ? "the denied paths of your permission profile" : undefined;
+}
+
 function usingProfile(profile: ConfigValue): string[] {
   return config({ default_permissions: "pi-deputy", "permissions.pi-deputy": profile });
 }

@@ -4,7 +4,7 @@ import { anything, firstOf, maybeNumber, maybeText, type Rule, text, when } from
 import { resultText } from "../tool-results.ts";
 import { type Cli, isOffline, option, PARENT_WAIT_MS } from "./cli.ts";
 import { asToml, config } from "./codex-config.ts";
-import { sandboxArguments } from "./codex-sandbox.ts";
+import { sandboxArguments, userShellLimits } from "./codex-sandbox.ts";
 import type { Reading } from "./reading.ts";
 
 /** On Windows, Codex starts through cmd.exe, which takes 8,191 characters after special ones have been escaped twice. */
@@ -50,6 +50,7 @@ export const codex: Cli = {
     readOnly: true,
     readerShell: "its own",
     writerSandbox: "its own",
+    sandboxesSafeEdit: true,
     toolLists: false,
     thinking: ["minimal", "low", "medium", "high", "xhigh"],
     maxTurns: false,
@@ -60,6 +61,7 @@ export const codex: Cli = {
   loginCheck: ["login", "status"],
   finds: ["AGENTS.md", ".agents/skills"],
   programs: () => [["codex"]],
+  userShellLimits,
   greets: true,
   credentials: { keys: ["CODEX_API_KEY", "CODEX_ACCESS_TOKEN"], folders: ["CODEX_HOME"] },
   takesParentServer: true,

@@ -49,6 +49,7 @@ export const grok: Cli = {
     steer: false,
     resume: true,
     readOnly: true,
+    sandboxesSafeEdit: true,
     toolLists: false,
     thinking: ["low", "medium", "high", "xhigh"],
     maxTurns: true,
@@ -58,6 +59,7 @@ export const grok: Cli = {
   login: "run `grok login`",
   finds: ["AGENTS.md"],
   programs: () => [["grok"]],
+  userShellLimits: (request) => (hasOwnSandbox(request) ? "your sandbox profile" : undefined),
   greets: false,
   credentials: CREDENTIALS,
   loggedErrors: [

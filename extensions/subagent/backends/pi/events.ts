@@ -120,7 +120,7 @@ export function piEventRule(
     when({ ...dialog, title: SIGNALS.leaveSandbox }, async ({ id, placeholder = "" }) =>
       answer(id, await decideOnLeaving(channel, placeholder).catch(() => undefined)),
     ),
-    when(dialog, async (request) => answer(request.id, await channel.askUser(request))),
+    relayDialogs(connection, channel),
     when({ statusKey: SIGNALS.progress, statusText: text }, ({ statusText }) =>
       emit({ type: "progress", text: statusText }),
     ),
@@ -138,6 +138,14 @@ export function piEventRule(
     ),
     when({ type: text }, () => emit({ type: "alive" })),
   );
+}
+
+/** Puts the questions of a child's extensions to the user. */
+export function relayDialogs(connection: PiConnection, channel: RunChannel): Rule {
+  return when(dialog, async (request) => {
+    const reply = await channel.askUser(request);
+    connection.send({ type: "extension_ui_response", id: request.id, ...responseFields(reply) });
+  });
 }
 
 /** The child takes the lack of a decision as a denial. */

@@ -7,6 +7,8 @@ export const RUN_COMMAND = "deputy-run";
 export const WARM_COMMAND = "deputy-warm";
 /** It answers with one `toolOff` signal for each tool that an extension has turned off. */
 export const TOOLS_OFF_COMMAND = "deputy-tools-off";
+/** It takes a shell command as JSON, and answers with a `screened` signal that carries a `Screening`. */
+export const SCREEN_COMMAND = "deputy-screen";
 
 /** The child extension speaks to the parent through pi's UI requests, under these titles and keys. */
 export const SIGNALS = {
@@ -17,6 +19,7 @@ export const SIGNALS = {
   note: "deputy:note",
   outOfTurns: "deputy:turns",
   toolOff: "deputy:tool-off",
+  screened: "deputy:screened",
 } as const;
 
 export const LeaveRequest = Type.Object({ command: Type.String(), reason: Type.String() });

@@ -9,6 +9,7 @@ import type { Job } from "../../jobs/job.ts";
 import type { Jobs } from "../../jobs/jobs.ts";
 import { remarkTexts } from "../../jobs/remarks.ts";
 import { headline } from "../../jobs/report.ts";
+import { checkFrom } from "../../plans/checks.ts";
 import type { ConsentSource } from "../../plans/consent.ts";
 import { type Step, singleStep } from "../../plans/plan.ts";
 import { checkFollowUp, refuseInsideSubagent, StandaloneHost } from "../standalone.ts";
@@ -42,6 +43,7 @@ const FLAGS = {
   isolation: oneOf(ISOLATIONS),
   sandbox: switchFlag,
   "add-dir": Type.Array(textFlag),
+  check: Type.Array(textFlag),
   list: switchFlag,
   "yes-project-agents": switchFlag,
 };
@@ -55,7 +57,7 @@ function runCommand(form: RunForm): Command {
     usage: `run --agent NAME [--prompt TEXT | --prompt-file FILE | < FILE] [--file PATH]… [--cwd DIR] [--timeout MS]
     [--cli BACKEND] [--model MODEL] [--effort LEVEL] [--account NAME] [--resume ID] [--agents-dir DIR]
     [--isolation none|worktree|shared-worktree]
-    [--sandbox] [--add-dir DIR]… [--scope user|project|both] [--yes-project-agents] [--list]`,
+    [--sandbox] [--add-dir DIR]… [--check COMMAND] [--scope user|project|both] [--yes-project-agents] [--list]`,
     summary: "Run an agent, and print its result as one JSON object",
     async run(args) {
       try {
@@ -73,6 +75,7 @@ async function runAgent(args: string[], form: RunForm): Promise<Output> {
   if (words.length > 0) throw new UsageError(`"${words[0]}" was not expected. Give the task with --prompt, in quotes.`);
   if (flags.timeout && !/^[1-9]\d{0,8}$/.test(flags.timeout))
     throw new UsageError("--timeout takes milliseconds, in up to nine digits: 600000 is ten minutes.");
+  if (flags.check && flags.check.length > 1) throw new UsageError("Give --check once. Join commands with &&.");
   if (flags.list) return { text: "", json: await form.list(flags), format: form.format };
   refuseInsideSubagent();
   if (!flags.agent && !flags.resume) throw new UsageError("Name an agent with --agent. `deputy list` shows them.");
@@ -89,6 +92,7 @@ async function runAgent(args: string[], form: RunForm): Promise<Output> {
     thinking,
     account: flags.account,
     sandbox: flags.sandbox,
+    check: checkFrom("user", flags.check?.[0]),
     addDirs: flags["add-dir"]?.map((folder) => resolveTyped(process.cwd(), folder)),
     timeoutSeconds: flags.timeout ? Number(flags.timeout) / 1000 : undefined,
     mayRaiseLimits: true,

@@ -11,6 +11,7 @@ import type { Job } from "../../jobs/job.ts";
 import { jobJson } from "../../jobs/json.ts";
 import { savedReport } from "../../jobs/report.ts";
 import type { Caller } from "../../plans/caller.ts";
+import { checkFrom } from "../../plans/checks.ts";
 import { type Step, singleStep } from "../../plans/plan.ts";
 import { loadSettings } from "../../plans/project.ts";
 import type { Run } from "../../workflows/run.ts";
@@ -35,6 +36,7 @@ const Start = Type.Object({
   ),
   isolation: Type.Optional(oneOf(ISOLATIONS, { description: "worktree: it edits its own git branch, not cwd" })),
   sandbox: Type.Optional(Type.Boolean({ description: "Confine its edits and shell to cwd" })),
+  check: Type.Optional(Type.String({ description: "A shell command that must pass when it finishes" })),
   max_turns: Type.Optional(Type.Integer({ minimum: 1 })),
   timeout_seconds: Type.Optional(Type.Integer({ minimum: 1, description: "Can only shorten the user's limit" })),
   account: optionalText,
@@ -102,6 +104,7 @@ function stepOf(parameters: Static<typeof Start>): Step {
     account: parameters.account,
     access: parameters.access ?? defaultAccess,
     sandbox: parameters.sandbox,
+    check: checkFrom("model", parameters.check),
     maxTurns: parameters.max_turns,
     timeoutSeconds: parameters.timeout_seconds,
   };

@@ -1,11 +1,13 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { Type } from "@sinclair/typebox";
 import { checked } from "../../../common/schema.ts";
-import { Assignment, RUN_COMMAND, SIGNALS, TOOLS_OFF_COMMAND, WARM_COMMAND } from "../protocol.ts";
+import { Assignment, RUN_COMMAND, SCREEN_COMMAND, SIGNALS, TOOLS_OFF_COMMAND, WARM_COMMAND } from "../protocol.ts";
 import { skipCompactionAfterAnswer } from "./compaction.ts";
 import { keepHistory } from "./history.ts";
 import { selectModel } from "./model.ts";
 import { addParentTools } from "./parent-tools.ts";
 import { confineTools } from "./sandbox.ts";
+import { screenCommand } from "./screening.ts";
 import { limitTools } from "./tools.ts";
 import { watchTurnedOffTools } from "./turned-off.ts";
 import { limitTurns } from "./turns.ts";
@@ -21,6 +23,12 @@ export default function childExtension(pi: ExtensionAPI): void {
   pi.registerCommand(TOOLS_OFF_COMMAND, {
     handler: async (_argument, ctx) => {
       for (const name of turnedOffTools()) ctx.ui.setStatus(SIGNALS.toolOff, name);
+    },
+  });
+  pi.registerCommand(SCREEN_COMMAND, {
+    handler: async (json, ctx) => {
+      const command = checked(Type.String(), JSON.parse(json), "The command");
+      ctx.ui.setStatus(SIGNALS.screened, JSON.stringify(await screenCommand(pi, ctx, command)));
     },
   });
   pi.registerCommand(RUN_COMMAND, {

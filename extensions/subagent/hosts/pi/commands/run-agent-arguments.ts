@@ -11,10 +11,11 @@ export const FLAGS = {
   "--isolation": "Whether it works in a git worktree",
   "--sandbox": "Confine its edits and its shell to its folder",
   "--add-dir": "A further folder to work in",
+  "--check": "A command that must pass when it finishes",
   "--background": "Return at once; the result arrives later",
   "--yes-project-agents": "Run a project agent without asking",
 };
-export const VALUE_FLAGS = ["--scope", "--model", "--thinking", "--isolation", "--add-dir"];
+export const VALUE_FLAGS = ["--scope", "--model", "--thinking", "--isolation", "--add-dir", "--check"];
 
 const Flags = Type.Partial(
   Type.Object({
@@ -24,6 +25,7 @@ const Flags = Type.Partial(
     "--isolation": oneOf(ISOLATIONS),
     "--sandbox": Type.Boolean(),
     "--add-dir": Type.Array(Type.String()),
+    "--check": Type.String(),
     "--background": Type.Boolean(),
     "--yes-project-agents": Type.Boolean(),
   }),
@@ -31,7 +33,7 @@ const Flags = Type.Partial(
 export type Flags = Static<typeof Flags>;
 
 const USAGE =
-  "Usage: /run-agent [--scope user|project|both] [--model <id>] [--thinking <level>] [--isolation <kind>] [--sandbox] [--add-dir <folder>]… [--background] [--yes-project-agents] <agent> [task]";
+  "Usage: /run-agent [--scope user|project|both] [--model <id>] [--thinking <level>] [--isolation <kind>] [--sandbox] [--add-dir <folder>]… [--check <command>] [--background] [--yes-project-agents] <agent> [task]";
 
 /** Reads the leading flags. `rest` starts at the agent's name, and is exactly as typed. */
 export function parseFlags(text: string): { flags: Flags; rest: string } {
@@ -50,6 +52,8 @@ export function parseFlags(text: string): { flags: Flags; rest: string } {
     if (VALUE_FLAGS.includes(name)) {
       const value = take(/^(?:=|\s+(?!-))(?:"([^"]*)"|'([^']*)'|(\S+))/);
       if (!value) throw new Refusal("invalid", `${name} needs a value. ${USAGE}`);
+      if (name === "--check" && name in flags)
+        throw new Refusal("invalid", "Give --check once. Join commands with &&.");
       if (name === "--add-dir") addDirs.push(value);
       flags[name] = name === "--add-dir" ? addDirs : value;
     } else if (rest.startsWith("=")) throw new Refusal("invalid", `${name} takes no value. ${USAGE}`);

@@ -5,6 +5,7 @@ import { Refusal } from "../../../common/errors.ts";
 import { oneLine } from "../../../common/text.ts";
 import type { Scope } from "../../../common/vocabulary.ts";
 import type { Caller } from "../../../plans/caller.ts";
+import { checkFrom } from "../../../plans/checks.ts";
 import { type Plan, singleStep } from "../../../plans/plan.ts";
 import type { PreparedPlan } from "../../../plans/prepare.ts";
 import { loadSettings } from "../../../plans/project.ts";
@@ -83,6 +84,7 @@ function planOf({ agent, task, scope, flags, caller }: Request): Plan {
     thinking: flags["--thinking"],
     sandbox: flags["--sandbox"],
     addDirs: flags["--add-dir"],
+    check: checkFrom("user", flags["--check"]),
   };
   return singleStep(step, { scope, isolation: flags["--isolation"], context: seesConversation ? amount : undefined });
 }

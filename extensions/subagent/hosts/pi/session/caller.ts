@@ -48,7 +48,8 @@ export function consentOf(
   select?: (title: string, options: string[]) => Promise<string | undefined>,
 ): ConsentSource {
   const ask = async ({ title, path, facts }: ConsentRequest): Promise<boolean | undefined> => {
-    const question = [title, `File: ${shortPath(path, cwd)}`, ...facts].map((line) => oneLine(line, 600)).join("\n");
+    const heading = [title, `File: ${shortPath(path, cwd)}`].map((line) => oneLine(line, 600));
+    const question = [...heading, ...facts].join("\n");
     return ANSWERS.get((await select?.(question, [...ANSWERS.keys()])) ?? "");
   };
   return {

@@ -11,6 +11,7 @@ export const Item = Type.Object({
   model: optionalText,
   thinking,
   cwd: optionalText,
+  check: optionalText,
 });
 
 export const SubagentParameters = Type.Object({
@@ -30,6 +31,7 @@ export const SubagentParameters = Type.Object({
     }),
   ),
   sandbox: Type.Optional(Type.Boolean({ description: "Confine edits and shell to its folder" })),
+  check: Type.Optional(Type.String({ description: "Shell command that must pass when it finishes" })),
 });
 export type SubagentParameters = Static<typeof SubagentParameters>;
 

@@ -2,6 +2,7 @@ import { addAbortListener } from "node:events";
 import type { AgentToolUpdateCallback, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Refusal } from "../../../common/errors.ts";
 import { LIMITS } from "../../../common/limits.ts";
+import { checkFrom } from "../../../plans/checks.ts";
 import type { Plan, Step } from "../../../plans/plan.ts";
 import type { Run } from "../../../workflows/run.ts";
 import { CANCELLED } from "../session/foreground.ts";
@@ -24,6 +25,7 @@ function planOf({
   context,
   isolation,
   sandbox,
+  check,
 }: SubagentParameters): Plan {
   const given = Object.entries({ agent, task, tasks, chain }).flatMap(([name, value]) => (value ? [name] : []));
   const items = tasks ?? chain ?? (agent && task ? [{ agent, task }] : undefined);
@@ -48,6 +50,7 @@ function planOf({
       thinking: item.thinking ?? thinking,
       cwd: item.cwd ?? cwd,
       sandbox,
+      check: checkFrom("model", item.check ?? check),
     }),
   );
   const phases: Plan["phases"] = chain

@@ -14,6 +14,7 @@ const STYLES: Record<TranscriptEntry["kind"], [string, Parameters<Theme["fg"]>[0
   question: ["Asks: ", "warning"],
   progress: ["Progress: ", "dim"],
   approval: ["", "warning"],
+  check: ["", "muted"],
   tool: ["→ ", "muted"],
   said: ["", "text"],
 };

@@ -1,0 +1,56 @@
+import { messageOf } from "../../common/errors.ts";
+import { checked } from "../../common/schema.ts";
+import { type RunChannel, type RunRequest, Screening } from "../backend.ts";
+import { notInstalled, STOPPED, slowStart } from "../failures.ts";
+import { firstOf, text, when } from "../patterns.ts";
+import { relayDialogs } from "./events.ts";
+import { PI } from "./facts.ts";
+import { withFlagsInForce } from "./flags.ts";
+import type { Lease, PiPool } from "./pool.ts";
+import { RunProgress } from "./progress.ts";
+import { SCREEN_COMMAND, SIGNALS } from "./protocol.ts";
+import { whenAborted } from "./waiting.ts";
+
+/** Shows a command to the extensions of a child like the job's, as a call of `bash`. Anything but their yes is a refusal. */
+export async function screenOnPi(
+  pool: PiPool,
+  command: string,
+  asked: RunRequest,
+  channel: RunChannel,
+): Promise<Screening> {
+  const request = await withFlagsInForce(pool, asked, channel.signal);
+  const lease = pool.take(request);
+  if (!lease) return { refusal: notInstalled(PI, request.settings.command).cause };
+  const over = new AbortController();
+  const progress = new RunProgress(over.signal);
+  const { startupSeconds } = request;
+  const screening = await Promise.race([
+    whenAborted(channel.signal, over.signal).then(() => ({ refusal: STOPPED.cause })),
+    progress.missedStart(startupSeconds).then(() => ({ refusal: slowStart(PI, startupSeconds).cause })),
+    askChild(lease, progress, command, channel).catch((error) => ({ refusal: messageOf(error) })),
+  ]);
+  over.abort();
+  await pool.release(lease, "refusal" in screening ? "used" : "clean", request.spareSeconds);
+  return screening;
+}
+
+async function askChild(
+  { connection, ready }: Lease,
+  progress: RunProgress,
+  command: string,
+  channel: RunChannel,
+): Promise<Screening> {
+  await ready;
+  await connection.request("get_state");
+  // From here on the child may be waiting for the user, which only the job's own time limit ends.
+  progress.started();
+  let screening: Screening = { refusal: "The child's extensions gave no verdict." };
+  connection.listener = firstOf(
+    when({ statusKey: SIGNALS.screened, statusText: text }, ({ statusText }) => {
+      screening = checked(Screening, JSON.parse(statusText), "The verdict");
+    }),
+    relayDialogs(connection, channel),
+  );
+  await connection.command(SCREEN_COMMAND, JSON.stringify(command));
+  return screening;
+}

@@ -1,0 +1,58 @@
+import type { BackendFacts, Brief } from "../backends/backend.ts";
+import { listsAllow } from "../common/access.ts";
+import { Refusal } from "../common/errors.ts";
+import { LIMITS } from "../common/limits.ts";
+import type { Settings } from "../common/settings.ts";
+import type { Check } from "../jobs/check-record.ts";
+import { checkConfinement } from "../jobs/check-sandbox.ts";
+import { availableSandbox } from "../process/sandbox/probe.ts";
+import { obstacleTo } from "./confinement.ts";
+
+type Limits = Pick<Brief, "access" | "confinement">;
+
+export function checkFrom(givenBy: Check["givenBy"], command: string | undefined): Check | undefined {
+  return command === undefined ? undefined : { command: command.trim(), givenBy };
+}
+
+/** A job's checks, in order and each once. Throws a refusal for one that would have more rights than the agent's shell. */
+export async function settleChecks(
+  given: (Check | undefined)[],
+  limits: Limits,
+  backend: BackendFacts,
+  settings: Settings,
+): Promise<Check[] | undefined> {
+  const all = given.filter((check) => check !== undefined);
+  const checks = all.filter((check, index) => all.findIndex(({ command }) => command === check.command) === index);
+  if (checks.length === 0) return undefined;
+  for (const { command } of checks) refuseUnusable(command);
+  if (checks.some(({ givenBy }) => givenBy === "model") && !hasShell(limits)) {
+    throw new Refusal(
+      "invalid",
+      "This agent has no shell, so a call cannot give it a check. Give the check only to an agent that has one.",
+    );
+  }
+  const confinement = checkConfinement(limits, backend);
+  if (confinement === "none" || confinement === "the job's") return checks;
+  const backendSettings = settings.backends?.[backend.name] ?? {};
+  const obstacle = obstacleTo({ backend, backendSettings }, await availableSandbox());
+  if (!obstacle) return checks;
+  throw new Refusal(
+    "invalid",
+    `A check may do no more than this agent may, which takes a sandbox, so the job was not started. ${obstacle}`,
+  );
+}
+
+function hasShell({ access, confinement }: Limits): boolean {
+  return listsAllow(access, "bash") && (access.permission !== "read-only" || confinement === "reader");
+}
+
+function refuseUnusable(command: string): void {
+  if (!command) throw new Refusal("invalid", "The check is empty. Give a command, such as `npm test`.");
+  if (command.includes("\0")) throw new Refusal("invalid", "The check holds a NUL character. Remove it.");
+  if (command.length > LIMITS.checkLength) {
+    throw new Refusal(
+      "limit",
+      `The check is over the limit of ${LIMITS.checkLength} characters. Put it in a script, and name that.`,
+    );
+  }
+}
