@@ -81,7 +81,7 @@ agent({ name: "cursor" })
       }
     }
     if (task.includes("pause")) await untilExists(`${process.env.HOME}/go-on`);
-    if (task.includes("hang")) return cancelled.promise.then(() => ({ stopReason: "cancelled" }));
+    if (/\bhang/.test(task)) return cancelled.promise.then(() => ({ stopReason: "cancelled" }));
     await say("Cursor did: ");
     await say(task);
     if (process.env.CURSOR_LAST_PIECE) await say(process.env.CURSOR_LAST_PIECE);
