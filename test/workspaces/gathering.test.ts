@@ -5,9 +5,11 @@ import { briefingFor } from "../../extensions/subagent/workspaces/briefing.ts";
 import { closeWorktree } from "../../extensions/subagent/workspaces/close.ts";
 import { openWorktree } from "../../extensions/subagent/workspaces/open.ts";
 import { summarisePaths } from "../../extensions/subagent/workspaces/paths.ts";
-import { describeWorktree } from "../../extensions/subagent/workspaces/report.ts";
+import * as report from "../../extensions/subagent/workspaces/report.ts";
 import { test as base, expect } from "../support/test.ts";
 import { repository } from "./support.ts";
+
+const describeWorktree = (worktree) => report.describeWorktree(worktree, "one", "shell");
 
 /** Runs the real opening and closing around a shell script that stands for the agent. */
 const test = base.extend({
@@ -155,7 +157,7 @@ test("a follow-up that has to start again says so, unless there was nothing to l
   const unused = await repo.job("true");
   const second = await repo.job("echo > a", unused);
   expect(describeWorktree(second)).not.toContain("started again");
-  await repo.sh(/afterwards: (.*)/.exec(describeWorktree(second))[1]);
+  await repo.sh(`git worktree remove '${second.path}'; git branch -D ${second.branch}`);
   const third = await repo.job("test ! -f a", second, "three");
   expect(describeWorktree(third)).toContain("started again from the checkout");
   expect(briefingFor(third, third.path)).toContain("Your earlier worktree was removed");

@@ -6,7 +6,7 @@ import { repository } from "./support.ts";
 
 const shell = (command) => call("bash", { command });
 
-test("a worktree starts from the checkout as it is, and the printed command applies the job's changes", async ({
+test("a worktree starts from the checkout as it is, and the call that its result gives applies the job's changes", async ({
   world,
   model,
 }) => {
@@ -36,8 +36,9 @@ test("a worktree starts from the checkout as it is, and the printed command appl
   model.on("one more", shell("echo again >> ../tracked.txt"), "done");
   await pi.job("message", result.id, "one more");
   await until(async () => (await pi.notices()).length === 1);
-  for (const lead of ["Apply them", "Remove the worktree afterwards"]) {
-    expect((await world.spawn("sh", ["-c", new RegExp(`${lead}: (.*)`).exec(result.text)[1]])).exitCode).toBe(0);
+  for (const lead of ["Apply them", "Discard the worktree"]) {
+    const { action, id } = JSON.parse(new RegExp(`${lead}: subagent_job (.*)`).exec(result.text)[1]);
+    expect((await pi.job(action, id)).isError).toBeFalsy();
   }
   expect([world.read("tracked.txt"), world.read("it's new.bin"), world.exists("gone.txt")]).toEqual([
     "uncommitted\nmore\nagain\n",
@@ -111,13 +112,13 @@ test("files in a submodule, and commits that the agent moved away from, are kept
 test("a follow-up's changes can be applied on top of the first job's", async ({ world, model }) => {
   repository(world);
   model.on("first", shell("echo 1 > one.txt"), "done").on("second", shell("echo 2 > two.txt"), "done");
-  const run = async (lead, ...args) => {
+  const run = async (...args) => {
     const { id, notes } = JSON.parse((await world.deputy(["run", ...args])).stdout);
-    await world.spawn("sh", ["-c", new RegExp(`${lead}: (.*)`).exec(notes.join("\n"))[1]]);
+    await world.deputy(/Apply them: deputy (.*)/.exec(notes.join("\n"))[1].split(" "));
     return id;
   };
-  const id = await run("Apply them", "--agent", "editor", "--prompt", "first");
-  await run("only the new ones", "--resume", id, "--prompt", "second");
+  const id = await run("--agent", "editor", "--prompt", "first");
+  await run("--resume", id, "--prompt", "second");
   expect([world.read("one.txt"), world.read("two.txt")]).toEqual(["1\n", "2\n"]);
 });
 
@@ -193,7 +194,8 @@ test("a lost job's result says that its edits are not on the branch, and a follo
   const [{ content }] = await world.pi(["--continue"]).notices();
   expect(content).toContain("· lost ·");
   expect(content).toContain(`in the worktree ${worktreeOf(world, id)}. They have not been committed`);
-  expect((await world.spawn("sh", ["-c", /See them: (.*)/.exec(content)[1]])).stdout).toContain("wip.txt");
+  expect(content).toContain(`See the changes: subagent_job {"action":"diff","id":"${id}"}`);
+  expect(world.git("-C", worktreeOf(world, id), "status", "--porcelain")).toBe("?? wip.txt");
   expect((await run(world, "--resume", id, "--prompt", "Go on")).outcome).toBe("success");
   expect(world.git("show", `deputy/${id}:wip.txt`)).toBe("wip");
 });

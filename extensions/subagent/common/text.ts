@@ -8,6 +8,13 @@ export function printable(text: string): string {
     .replace(/[^\P{Cc}\n]|[\u202a-\u202e\u2066-\u2069]/gu, "");
 }
 
+/** Spells out what `printable` would drop, for text that is being reviewed, where nothing may be hidden. */
+export function withVisibleControls(text: string): string {
+  const spelled = (control: string): string =>
+    control === "\r" ? "␍" : `<U+${control.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}>`;
+  return text.replace(/[^\P{Cc}\n\t]|[\u2028-\u202e\u2066-\u2069]/gu, spelled);
+}
+
 export function clip(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text;
 }

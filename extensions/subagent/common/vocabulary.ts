@@ -16,3 +16,11 @@ export const CHILD_MARKER = "PI_DEPUTY_CHILD";
 
 /** Where a model with no backend prefix runs. */
 export const DEFAULT_BACKEND = "pi";
+
+/** What can be done with the work in a worktree. */
+export const LANDING_ACTIONS = ["diff", "apply", "discard"] as const;
+export type LandingAction = (typeof LANDING_ACTIONS)[number];
+
+export function isLandingAction(word: string | undefined): word is LandingAction {
+  return LANDING_ACTIONS.some((action) => action === word);
+}

@@ -1,10 +1,12 @@
 import { aborted } from "node:util";
 import PQueue from "p-queue";
 import type { Failure } from "../backends/backend.ts";
+import { changesNoFiles } from "../common/access.ts";
 import { messageOf, Refusal } from "../common/errors.ts";
 import { storePath } from "../common/paths.ts";
 import { oneLine } from "../common/text.ts";
 import { checkpointWorktree, closeWorktree } from "../workspaces/close.ts";
+import { catchUpAfterConflict } from "../workspaces/landing/catch-up.ts";
 import { type OpenWorktree, openWorktree } from "../workspaces/open.ts";
 import type { Worktree } from "../workspaces/record.ts";
 import { readWorkspace, recordJobIn } from "../workspaces/workspace.ts";
@@ -16,6 +18,8 @@ import { readyWorktree } from "./ready-worktree.ts";
  * opens it, and it stays locked against everybody else until `close`.
  */
 export class HeldWorktree {
+  /** What its agents are told when the checkout was merged into it, after an apply met a conflict. */
+  mergeNotice: string | undefined;
   private readonly agentDir: string;
   private readonly inTurn = new PQueue({ concurrency: 1 });
   /** The jobs that have entered, in that order. */
@@ -40,6 +44,7 @@ export class HeldWorktree {
   enter(job: Job): Promise<Worktree> {
     return this.inTurn.add(async () => {
       this.opened ??= await this.open(job);
+      if (this.atWork.size === 0) await this.catchUp(this.opened, job);
       const { worktree } = this.opened;
       this.checkpoint = undefined;
       this.visitors.push(job);
@@ -116,6 +121,15 @@ export class HeldWorktree {
       await Promise.all(visitors.map((job) => job.saved()));
       this.opened = undefined;
     });
+  }
+
+  private async catchUp(opened: OpenWorktree, job: Job): Promise<void> {
+    const canResolve = !changesNoFiles(job.record.spec.brief.access);
+    const merge = canResolve ? await catchUpAfterConflict(opened.worktree) : undefined;
+    this.mergeNotice = merge?.notice;
+    if (!merge) return;
+    opened.worktree = { ...opened.worktree, ...merge.commits };
+    job.note(merge.note);
   }
 
   private async open(job: Job): Promise<OpenWorktree> {

@@ -42,7 +42,7 @@ export async function inWorkplace<Result>(
     return await workIn({
       cwd: await folderIn(worktree, brief.cwd),
       worktree: { path: worktree.path, checkout: worktree.repository },
-      notice: paragraphs(briefingFor(worktree, pathForChild), earlierWork),
+      notice: paragraphs(briefingFor(worktree, pathForChild), earlierWork, held.mergeNotice),
     });
   } finally {
     await (sharedWorktree ? held.leave(job) : held.close());

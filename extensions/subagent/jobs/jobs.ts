@@ -7,6 +7,7 @@ import { LIMITS } from "../common/limits.ts";
 import type { Settings } from "../common/settings.ts";
 import { oneLine } from "../common/text.ts";
 import { until } from "../common/until.ts";
+import { removeDiscarded } from "../workspaces/landing/inventory.ts";
 import type { AccountSeat } from "./account-seat.ts";
 import { type Credential, credentialsIn } from "./credentials.ts";
 import { Job, type JobHooks } from "./job.ts";
@@ -24,6 +25,7 @@ export function newId(prefix: "job" | "wf"): string {
 
 /** The jobs of this process: one queue for all of them, and the rule that each question and result is delivered once. */
 export class Jobs {
+  readonly agentDir: string;
   readonly store: JobStore;
   /** Jobs leave once they are delivered and saved, so memory follows the work in hand and not the work done. */
   private readonly live = new Map<string, Job>();
@@ -31,9 +33,11 @@ export class Jobs {
   private readonly listeners = new Set<() => void>();
 
   constructor(agentDir: string) {
+    this.agentDir = agentDir;
     this.store = new JobStore(agentDir);
     // Old records that cannot be removed now cost only disk space.
     this.store.expire().catch(() => {});
+    removeDiscarded(agentDir).catch(() => {});
   }
 
   /** The jobs that are not over, or whose result is still to be delivered. */

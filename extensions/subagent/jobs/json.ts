@@ -1,6 +1,7 @@
 import type { Outcome } from "../backends/backend.ts";
 import type { Usage } from "../backends/usage.ts";
 import type { Changes } from "../workspaces/changes/record.ts";
+import type { Audience } from "../workspaces/wording.ts";
 import { type CheckResult, checkResults } from "./check-record.ts";
 import { failureOf, type Life } from "./lifecycle.ts";
 import { type JobRecord, modelOf } from "./record.ts";
@@ -35,7 +36,7 @@ export interface JobJson {
   createdAt: string;
 }
 
-export function jobJson(record: JobRecord, result?: string): JobJson {
+export function jobJson(record: JobRecord, result?: string, audience: Audience = "shell"): JobJson {
   const { id, spec, life, account, continues, progress, usage } = record;
   const failure = failureOf(life);
   return {
@@ -54,7 +55,7 @@ export function jobJson(record: JobRecord, result?: string): JobJson {
     question: life.phase === "asking" ? life.question : undefined,
     checks: spec.checks && checkResults(record),
     progress,
-    notes: [...record.notes, ...worktreeRemarks(record)],
+    notes: [...record.notes, ...worktreeRemarks(record, audience)],
     changes: record.changes,
     usage,
     createdAt: new Date(record.createdAt).toISOString(),

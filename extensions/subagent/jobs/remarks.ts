@@ -1,6 +1,7 @@
 import { describeChanges } from "../workspaces/changes/report.ts";
 import { reviewAdvice } from "../workspaces/earlier-work.ts";
 import { describeWorktree } from "../workspaces/report.ts";
+import type { Audience } from "../workspaces/wording.ts";
 import { checkResults, describeCheck } from "./check-record.ts";
 import type { Job } from "./job.ts";
 import { failureOf, statusOf } from "./lifecycle.ts";
@@ -12,7 +13,10 @@ export interface Remark {
   text: string;
 }
 
-export function remarksOn({ record, saveError }: Pick<Job, "record" | "saveError">): Remark[] {
+export function remarksOn(
+  { record, saveError }: Pick<Job, "record" | "saveError">,
+  audience: Audience = "pi's user",
+): Remark[] {
   const { life, notes, progress, userMessages = [] } = record;
   const failure = failureOf(life);
   const checks = life.phase === "ended" ? checkResults(record) : [];
@@ -31,21 +35,22 @@ export function remarksOn({ record, saveError }: Pick<Job, "record" | "saveError
   if (saveError) add("note", `Note: This job could not be saved, so it will not outlast this process: ${saveError}`);
   if (statusOf(life) !== "success") for (const note of progress) add("progress", `Progress: ${note}`);
   if (life.phase === "ended" && record.changes) add("changes", describeChanges(record.changes));
-  if (life.phase === "ended") for (const text of worktreeRemarks(record)) add("worktree", text);
+  if (life.phase === "ended") for (const text of worktreeRemarks(record, audience)) add("worktree", text);
   for (const { output } of checks) if (output) add("check", `The check's output ended with:\n${output}`);
   return remarks;
 }
 
 /** Where the job's work is, if it has a worktree. An earlier job's report is never passed off as this one's. */
-export function worktreeRemarks(record: JobRecord): string[] {
-  const { worktree, isWorktreeInherited, isWorktreeReportedLater, continues } = record;
+export function worktreeRemarks(record: JobRecord, audience: Audience): string[] {
+  const { id, worktree, isWorktreeInherited, isWorktreeReportedLater, continues } = record;
   if (!worktree) return [];
   if (isWorktreeReportedLater)
     return worktree.removed ? [] : [`It worked in its run's shared worktree, on ${worktree.branch}.`];
-  if (!isWorktreeInherited) return [[describeWorktree(worktree), reviewAdvice(worktree)].filter(Boolean).join("\n")];
+  if (!isWorktreeInherited)
+    return [[describeWorktree(worktree, id, audience), reviewAdvice(worktree)].filter(Boolean).join("\n")];
   return [`It has not opened a worktree. The result of ${continues} says where the earlier work is.`];
 }
 
-export function remarkTexts(job: Pick<Job, "record" | "saveError">): string[] {
-  return remarksOn(job).map(({ text }) => text);
+export function remarkTexts(job: Pick<Job, "record" | "saveError">, audience: Audience): string[] {
+  return remarksOn(job, audience).map(({ text }) => text);
 }

@@ -1,5 +1,6 @@
 import { LIMITS } from "../common/limits.ts";
 import { headAndTail, oneLine, paragraphs } from "../common/text.ts";
+import type { Audience } from "../workspaces/wording.ts";
 import type { Job } from "./job.ts";
 import { failureOf, statusOf } from "./lifecycle.ts";
 import { type JobRecord, modelOf } from "./record.ts";
@@ -50,14 +51,17 @@ function textHeading({ life }: Job): string {
 }
 
 /** The jobs as a model reads them, in order, within one tool result. */
-export function report(jobs: Job[], { namesTasks = false }: { namesTasks?: boolean } = {}): Report {
+export function report(
+  jobs: Job[],
+  { namesTasks = false, audience = "pi's model" }: { namesTasks?: boolean; audience?: Audience } = {},
+): Report {
   const budget = LIMITS.resultBytes - 1000;
   const texts = jobs.map((job) => (job.isOver ? job.log.text : ""));
   const fullHeads = jobs.map((job, index) =>
     [
       `## ${headline(job.record)}`,
       ...taskLines(job.record, namesTasks),
-      ...remarkTexts(job),
+      ...remarkTexts(job, audience),
       ...(texts[index] && failureOf(job.life) ? [textHeading(job)] : []),
     ].join("\n"),
   );
@@ -87,10 +91,14 @@ export function report(jobs: Job[], { namesTasks = false }: { namesTasks?: boole
  * Presents the report once every path in it exists; short answers do not wait for the disk. It shows the jobs as they
  * are now, since one that ends during the wait has not been marked as delivered, and would be delivered twice.
  */
-export async function savedReport<Result>(jobs: Job[], present: (report: Report) => Result): Promise<Result> {
-  const first = report(jobs);
+export async function savedReport<Result>(
+  jobs: Job[],
+  present: (report: Report) => Result,
+  audience?: Audience,
+): Promise<Result> {
+  const first = report(jobs, { audience });
   const result = present(first);
   const cut = jobs.filter((job, index) => job.isOver && first.answers[index] !== job.log.text);
   await Promise.all(cut.map((job) => job.saved()));
-  return cut.some((job) => job.saveError) ? present(report(jobs)) : result;
+  return cut.some((job) => job.saveError) ? present(report(jobs, { audience })) : result;
 }

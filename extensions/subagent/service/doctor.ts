@@ -3,7 +3,6 @@ import type { Problem } from "../agents/agent.ts";
 import { loadCatalog } from "../agents/catalog.ts";
 import type { Backend } from "../backends/backend.ts";
 import { howToInstall, howToSignIn } from "../backends/failures.ts";
-import type { PiPool } from "../backends/pi/pool.ts";
 import { findProgram, missingVariable } from "../backends/programs.ts";
 import { Backends } from "../backends/registry.ts";
 import { messageOf } from "../common/errors.ts";
@@ -15,6 +14,8 @@ import type { Caller } from "../plans/caller.ts";
 import { loadSettings } from "../plans/project.ts";
 import { childEnvironment } from "../process/environment.ts";
 import { type SandboxStatus, trySandbox } from "../process/sandbox/probe.ts";
+import { type Unlanded, unlandedLines, unlandedWork } from "./landing.ts";
+import type { Runtime } from "./runtime.ts";
 
 export interface Finding {
   backend: string;
@@ -29,13 +30,14 @@ export interface Diagnosis {
   sandbox: SandboxStatus;
   agents: number;
   failedFiles: Problem[];
+  unlanded: Unlanded[];
   notes: string[];
   /** Whether some backend is usable, and every agent file and settings file could be read. */
   isWell: boolean;
 }
 
 /** Looks at programs, variables, sign-ins and ledgers. It calls no model. */
-export async function diagnose(caller: Caller, pool: PiPool): Promise<Diagnosis> {
+export async function diagnose(caller: Caller, { pool, jobs }: Runtime): Promise<Diagnosis> {
   const { settings, notes, leftOut } = await loadSettings(caller);
   const pending = new Backends(pool, settings).all.flatMap((backend) => {
     const { accounts = [] } = settings.backends?.[backend.name] ?? {};
@@ -46,7 +48,8 @@ export async function diagnose(caller: Caller, pool: PiPool): Promise<Diagnosis>
   const failedFiles = catalog.problems.filter(({ severity }) => severity === "fatal");
   const backends = await Promise.all(pending);
   const isWell = failedFiles.length === 0 && leftOut !== "broken" && backends.some(({ usable }) => usable);
-  return { backends, sandbox: await trySandbox(), agents: catalog.agents.size, failedFiles, notes, isWell };
+  const unlanded = await unlandedWork(jobs);
+  return { backends, sandbox: await trySandbox(), agents: catalog.agents.size, failedFiles, unlanded, notes, isWell };
 }
 
 async function findingFor(
@@ -112,7 +115,10 @@ function describeSandbox(sandbox: SandboxStatus): string {
   return `Sandbox: none, so read-only agents get no shell. ${sandbox.problem} ${sandbox.fix}`;
 }
 
-export function describeDiagnosis({ backends, sandbox, agents, failedFiles, notes }: Diagnosis, cwd: string): string {
+export function describeDiagnosis(
+  { backends, sandbox, agents, failedFiles, unlanded, notes }: Diagnosis,
+  cwd: string,
+): string {
   const lines = backends.map(describeFinding);
   const files = failedFiles.map(({ path, line, message }) => `✗ ${shortPath(path, cwd)}:${line}: ${message}`);
   const block = (texts: string[]): string => texts.map((text) => oneLine(text, 600)).join("\n");
@@ -120,6 +126,7 @@ export function describeDiagnosis({ backends, sandbox, agents, failedFiles, note
     block(["Backends", ...lines]),
     block([describeSandbox(sandbox)]),
     block([`Agents: ${agents} loaded, ${failedFiles.length} failed`, ...files]),
+    block(unlandedLines(unlanded)),
     block(notes),
   );
 }

@@ -31,7 +31,10 @@ export async function closeWorktree(opened: OpenWorktree, id: string, checkpoint
   }
 }
 
-async function gather({ worktree, othersStashes }: OpenWorktree, id: string): Promise<Worktree> {
+export async function gather(
+  { worktree, othersStashes }: Pick<OpenWorktree, "worktree" | "othersStashes">,
+  id: string,
+): Promise<Worktree> {
   const { path, base } = worktree;
   if (!isWorktree(path)) throw new Error(`${path} is no longer a git worktree.`);
   const snapshot = await takeSnapshot(path, path);

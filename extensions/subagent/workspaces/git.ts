@@ -30,17 +30,19 @@ export interface GitOptions {
   /** In milliseconds. */
   timeout?: number;
   input?: string;
+  /** Each is `name=value`, and overrides the user's own. */
+  settings?: string[];
 }
 
 /** Exit code 1 is how git says "no" or "not all of it", so that gives undefined. Any other failure throws. */
 export async function tryGit(folder: string, args: string[], options?: GitOptions): Promise<string | undefined> {
-  const result = await run(folder, args, options);
+  const result = await runGit(folder, args, options);
   return result.exitCode === 1 ? undefined : outputOf(args, result);
 }
 
 /** Runs git in `folder` and returns what it printed. */
 export async function git(folder: string, args: string[], options?: GitOptions): Promise<string> {
-  return outputOf(args, await run(folder, args, options));
+  return outputOf(args, await runGit(folder, args, options));
 }
 
 export async function gitLines(folder: string, args: string[]): Promise<string[]> {
@@ -64,10 +66,15 @@ interface GitResult {
   shortMessage?: string;
 }
 
-function run(cwd: string, args: string[], { index, objects, timeout, input }: GitOptions = {}): Promise<GitResult> {
+export function runGit(
+  cwd: string,
+  args: string[],
+  { index, objects, timeout, input, settings = [] }: GitOptions = {},
+): Promise<GitResult> {
   // A git hook is given variables that name the commit in progress, which our git would otherwise write into.
   const env = { ...WITHOUT_GIT_REPOSITORY, GIT_INDEX_FILE: index, GIT_OBJECT_DIRECTORY: objects };
-  return execa("git", [...BOOKKEEPING, ...args], {
+  const overrides = settings.flatMap((setting) => ["-c", setting]);
+  return execa("git", [...BOOKKEEPING, ...overrides, ...args], {
     cwd,
     env,
     timeout,

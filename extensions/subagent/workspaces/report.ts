@@ -1,12 +1,14 @@
 import { existsSync } from "node:fs";
 import { oneLine, printable, shellWord } from "../common/text.ts";
 import type { Worktree } from "./record.ts";
+import { type Audience, howTo } from "./wording.ts";
 
 const LISTED_NAMES = 30;
 
-/** Says where all of a job's work is, with the commands that apply and discard it. */
-export function describeWorktree(worktree: Worktree): string {
-  return [...restartLines(worktree), ...checkoutLines(worktree), ...workLines(worktree)].join("\n");
+/** Says where all of the job `id`'s work is, and how to land it. */
+export function describeWorktree(worktree: Worktree, id: string, audience: Audience): string {
+  const next = worktree.removed ? [] : landingLines(worktree, id, audience);
+  return [...restartLines(worktree), ...checkoutLines(worktree), ...workLines(worktree), ...next].join("\n");
 }
 
 function workLines(worktree: Worktree): string[] {
@@ -14,7 +16,13 @@ function workLines(worktree: Worktree): string[] {
   if (removed && checkout) return ["Its worktree held no changes, and was removed."];
   if (removed) return ["It changed nothing, so its worktree was removed."];
   if (!changed) return unclosedLines(worktree);
-  return [...branchLines(worktree, changed), ...elsewhereLines(worktree), ...removalLines(worktree)];
+  return [...branchLines(worktree, changed), ...endedOnLines(worktree), ...leftOutLines(worktree)];
+}
+
+function landingLines({ changed }: Worktree, id: string, audience: Audience): string[] {
+  const discard = `Discard the worktree: ${howTo(audience, "discard", id)}`;
+  if (changed?.length === 0) return [discard];
+  return [`See the changes: ${howTo(audience, "diff", id)}`, `Apply them: ${howTo(audience, "apply", id)}`, discard];
 }
 
 function restartLines({ restarted }: Worktree): string[] {
@@ -39,37 +47,26 @@ function unclosedLines({ path, branch }: Worktree): string[] {
   if (!existsSync(path)) return [`Its worktree ${path} is gone. Only what was committed to ${branch} can be left.`];
   return [
     `Its edits are in the worktree ${path}. They have not been committed for it, so the branch ${branch} may lack them.`,
-    `See them: git -C ${shellWord(path)} status --ignored`,
   ];
 }
 
-function branchLines({ repository, path, branch, base, since }: Worktree, changed: string[]): string[] {
+function branchLines({ path, branch }: Worktree, changed: string[]): string[] {
   if (changed.length === 0) return [`The branch ${branch} changes no file, but there is more in ${path}.`];
-  const git = gitIn(repository);
-  // `diff-tree` ignores the user's diff settings, any of which could spoil the patch.
-  const applyFrom = (commit: string): string =>
-    `${git} diff-tree -p --binary ${short(commit)} ${branch} | ${git} apply`;
-  const lines = [
-    `Its changes are on the branch ${branch}, in the worktree ${path}.`,
-    `Changed: ${listOf(changed)}`,
-    `Apply them: ${applyFrom(base)}`,
-  ];
-  if (since && since !== base)
-    lines.push(`Or, if the earlier job's are applied, only the new ones: ${applyFrom(since)}`);
-  return lines;
+  return [`Its changes are on the branch ${branch}, in the worktree ${path}.`, `Changed: ${listOf(changed)}`];
 }
 
-/** The work that is in git, but not only or not at all on the job's branch. */
-function elsewhereLines({
-  repository,
-  branch,
-  endedOn,
-  sideBranch,
-  otherBranches = [],
-  stashes = [],
-}: Worktree): string[] {
+function endedOnLines({ endedOn }: Worktree): string[] {
+  return endedOn ? [`It ended on the branch ${listOf([endedOn])}, which has only what it committed itself.`] : [];
+}
+
+/** The work that is not on the job's branch, and so cannot be applied. */
+export function leftOutLines(worktree: Worktree): string[] {
+  return [...elsewhereLines(worktree), ...onlyInWorktreeLines(worktree)];
+}
+
+/** The work that is in git, but not on the job's branch. */
+function elsewhereLines({ repository, branch, sideBranch, otherBranches = [], stashes = [] }: Worktree): string[] {
   const lines: string[] = [];
-  if (endedOn) lines.push(`It ended on the branch ${listOf([endedOn])}, which has only what it committed itself.`);
   if (sideBranch) lines.push(`It left its branch, and what it did after that is on ${sideBranch}.`);
   if (otherBranches.length > 0)
     lines.push(`It made commits that ${branch} lacks. They are on: ${listOf(otherBranches)}`);
@@ -78,17 +75,14 @@ function elsewhereLines({
   return lines;
 }
 
-/** The files that exist only in the worktree are named right before the command that would delete them. */
-function removalLines({ repository, path, branch, nested = [], ignored }: Worktree): string[] {
+function onlyInWorktreeLines({ nested = [], ignored }: Worktree): string[] {
   const lines: string[] = [];
   if (nested.length > 0) lines.push(`On no branch: the files in the nested repositories ${listOf(nested)}.`);
   if (ignored?.length) lines.push(`On no branch, because git ignores or cannot read them: ${listOf(ignored)}`);
   if (lines.length > 0) lines.push("Removing the worktree deletes those files, so first copy out the ones to keep.");
   // Older records do not list the ignored files.
   if (!ignored) lines.push("Removing the worktree deletes any ignored files in it, which are on no branch.");
-  const git = gitIn(repository);
-  const command = `${git} worktree remove --force ${shellWord(path)} && ${git} branch -D ${branch}`;
-  return [...lines, `Remove the worktree afterwards: ${command}`];
+  return lines;
 }
 
 function gitIn(repository: string): string {
@@ -100,7 +94,7 @@ function short(commit: string): string {
 }
 
 /** The agent chose these names, so none may start a line of its own or reach the terminal raw. */
-function listOf(names: string[]): string {
+export function listOf(names: string[]): string {
   const shown = names.slice(0, LISTED_NAMES).map((name) => printable(name.replaceAll("\n", "\\n")));
   const more = names.length - shown.length;
   return shown.join(", ") + (more > 0 ? ` and ${more} more` : "");

@@ -1,4 +1,5 @@
 import { readdirSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { type Static, Type } from "@sinclair/typebox";
 import { isFolder, readStored, writePrivate } from "../common/files.ts";
@@ -25,6 +26,8 @@ export const Workspace = Type.Object({
   /** A commit of the checkout as it was when an apply last met a conflict, for the agent to merge. */
   offered: Type.Optional(Type.String()),
   discardedAt: Type.Optional(Type.Number()),
+  /** Where the branch stood then. */
+  discardedTip: Type.Optional(Type.String()),
 });
 export type Workspace = Static<typeof Workspace>;
 
@@ -35,6 +38,16 @@ export function readWorkspace(path: string): Workspace | undefined {
 
 export function writeWorkspace(workspace: Workspace): Promise<void> {
   return writePrivate(workspace.worktree.path + SUFFIX, JSON.stringify(workspace));
+}
+
+/** Where a diff that is too long for a model is saved. */
+export function patchPathOf(path: string): string {
+  return `${path}.diff`;
+}
+
+export async function removeWorkspaceRecord(path: string): Promise<void> {
+  await rm(patchPathOf(path), { force: true });
+  await rm(path + SUFFIX, { force: true });
 }
 
 /** Every workspace that has a record, newest first. */
@@ -48,7 +61,7 @@ export function listWorkspaces(agentDir: string): Workspace[] {
 /** Notes that the job `id` has opened or closed `worktree`. Going on with discarded work takes the discard back. */
 export function recordJobIn(worktree: Worktree, id: string, title: string): Promise<void> {
   const earlier = readWorkspace(worktree.path);
-  // What was applied from a worktree says nothing about one that was made anew at the same path.
+  // What was applied counts from the base, which is new once the worktree is remade or has merged the checkout.
   const sameWork = earlier?.worktree.base === worktree.base ? earlier : undefined;
   return writeWorkspace({
     ...sameWork,

@@ -15,6 +15,9 @@ test("start, wait, answer, read again, continue and stop", async ({ world, model
     "subagent_result",
     "subagent_message",
     "subagent_stop",
+    "subagent_diff",
+    "subagent_apply",
+    "subagent_discard",
   ]);
   expect(await use("list_agents", { cwd: world.cwd, query: "bugprover" })).toContain("- bug-prover:");
   const { id } = await start({ agent: "scout", prompt: "first", model: "", effort: "" });

@@ -22,7 +22,7 @@ export const jobs: Command = {
     const job = known.find(id);
     const { record, log } = job;
     return {
-      text: paragraphs([headline(record), `Task: ${record.task}`, ...remarkTexts(job)].join("\n"), log.text),
+      text: paragraphs([headline(record), `Task: ${record.task}`, ...remarkTexts(job, "shell")].join("\n"), log.text),
       json: jobJson(record, log.text),
     };
   },
@@ -34,9 +34,7 @@ export const doctor: Command = {
   async run(args) {
     const place = placeOf(readArguments(args, { cwd: textFlag }).flags.cwd);
     const host = new StandaloneHost();
-    const diagnosis = await diagnose(host.caller(place, false), host.runtime.pool).finally(() =>
-      host.runtime.pool.close(),
-    );
+    const diagnosis = await diagnose(host.caller(place, false), host.runtime).finally(() => host.runtime.pool.close());
     return { text: describeDiagnosis(diagnosis, place.cwd), json: diagnosis, exitCode: diagnosis.isWell ? 0 : 1 };
   },
 };

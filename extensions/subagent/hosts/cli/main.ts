@@ -5,6 +5,7 @@ import { packageVersion } from "../../common/version.ts";
 import { check, create, list } from "./agents.ts";
 import { type Command, type Output, printJson, readArguments, UsageError, warn } from "./command.ts";
 import { doctor, jobs } from "./inspect.ts";
+import { apply, diff, discard } from "./landing.ts";
 import { run, runnerScript } from "./run.ts";
 import { setup } from "./setup.ts";
 import { show } from "./show.ts";
@@ -22,7 +23,22 @@ const mcp: Command = {
 };
 
 const COMMANDS = new Map(
-  Object.entries({ run, list, show, new: create, check, sync: syncCommand, trust, jobs, doctor, setup, mcp }),
+  Object.entries({
+    run,
+    list,
+    show,
+    new: create,
+    check,
+    sync: syncCommand,
+    trust,
+    jobs,
+    diff,
+    apply,
+    discard,
+    doctor,
+    setup,
+    mcp,
+  }),
 );
 
 const EXIT_BAD_USAGE = 2;
@@ -35,7 +51,7 @@ function help(): string {
     ...commands,
     "",
     "`deputy <command> --help` gives a command's flags, and `deputy --version` the version.",
-    "Exit codes: 0 done, 1 failed, 2 bad usage; for run, also 124 timed out and 127 program missing.",
+    "Exit codes: 0 done, 1 failed, 2 bad usage; for run, also 124 timed out and 127 program missing; for apply, 3 conflict.",
   ].join("\n");
 }
 

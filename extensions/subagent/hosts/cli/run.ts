@@ -120,7 +120,7 @@ async function runAgent(args: string[], form: RunForm): Promise<Output> {
     const [job] = started.jobs as [Job];
     await reportingProgress(job, runtime.jobs, runtime.jobs.collect([job], "all"));
     await job.saved();
-    for (const line of [...remarkTexts(job), headline(job.record)]) warn(line);
+    for (const line of [...remarkTexts(job, "shell"), headline(job.record)]) warn(line);
     return resultOf(job, form);
   } finally {
     await runtime.close("deputy exited.");

@@ -16,6 +16,7 @@ import { type Step, singleStep } from "../../plans/plan.ts";
 import { loadSettings } from "../../plans/project.ts";
 import type { Run } from "../../workflows/run.ts";
 import { checkFollowUp, placeOf, type StandaloneHost } from "../standalone.ts";
+import { landingTools } from "./landing.ts";
 
 /** Codex and Cursor give up on a tool call after a minute. */
 const WAIT_SECONDS = 45;
@@ -44,7 +45,8 @@ const Start = Type.Object({
 });
 
 export function toolsOf(host: StandaloneHost): McpTool[] {
-  return [listAgentsTool, startTool, waitTool, resultTool, messageTool, stopTool].map((tool) => tool(host));
+  const jobTools = [listAgentsTool, startTool, waitTool, resultTool, messageTool, stopTool].map((tool) => tool(host));
+  return [...jobTools, ...landingTools(host)];
 }
 
 function listAgentsTool(host: StandaloneHost): McpTool {
@@ -179,7 +181,7 @@ function callerIn(host: StandaloneHost, cwd: string | undefined): Caller {
 function deliver({ runtime }: StandaloneHost, jobs: Job[]): Promise<object[]> {
   runtime.jobs.markDelivered(jobs);
   return savedReport(jobs, ({ answers }) =>
-    jobs.map((job, index) => jobJson(job.record, job.isOver ? answers[index] : undefined)),
+    jobs.map((job, index) => jobJson(job.record, job.isOver ? answers[index] : undefined, "mcp")),
   );
 }
 

@@ -2,18 +2,21 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { STOPPED } from "../../../backends/failures.ts";
 import { Refusal } from "../../../common/errors.ts";
 import { oneLine } from "../../../common/text.ts";
+import { isLandingAction } from "../../../common/vocabulary.ts";
 import type { Job } from "../../../jobs/job.ts";
 import { statusOf } from "../../../jobs/lifecycle.ts";
 import { headline, savedReport } from "../../../jobs/report.ts";
+import { unlandedWork } from "../../../service/landing.ts";
 import type { Session } from "../session/session.ts";
 import { listJobs } from "../tools/job.ts";
 import { type TranscriptAction, TranscriptView } from "../views/transcript.ts";
+import { landForUser } from "./landing.ts";
 import { say } from "./output.ts";
 
 const BY_USER = { ...STOPPED, cause: "The user stopped it." };
 
 export async function showJobs(session: Session, ctx: ExtensionContext, text: string): Promise<void> {
-  const { runtime, workflows, dialogs } = session;
+  const { runtime, workflows } = session;
   const [first, second] = text.trim().split(/\s+/);
   if (first === "stop") {
     if (!second) throw new Refusal("invalid", "Name what to stop: /jobs stop <id>");
@@ -21,19 +24,31 @@ export async function showJobs(session: Session, ctx: ExtensionContext, text: st
     workflows.stop(second);
     return say(ctx, `${second} is stopping.`);
   }
+  if (isLandingAction(first)) {
+    if (!second) throw new Refusal("invalid", `Name the job: /jobs ${first} <id>`);
+    await landForUser(session, ctx, first, second);
+    return;
+  }
   const isTerminal = ctx.mode === "tui";
   if (first && isTerminal) return watch(session, ctx, first);
-  if (first) return say(ctx, await savedReport([runtime.jobs.find(first)], ({ text }) => text));
-  const records = isTerminal ? runtime.jobs.recordsFor(session.id, ctx.cwd) : [];
-  if (records.length === 0) return say(ctx, listJobs(runtime.jobs, session.id, ctx.cwd));
-  const choices = new Map(
-    records.map(({ spec, life, task, id }) => [
-      `${oneLine(spec.label, 40)} · ${statusOf(life)} · ${oneLine(task, 60)} · ${id}`,
-      id,
-    ]),
-  );
-  const id = choices.get((await dialogs.pick("Jobs", [...choices.keys()])) ?? "");
-  if (id) await watch(session, ctx, id);
+  if (first) return say(ctx, await savedReport([runtime.jobs.find(first)], ({ text }) => text, "pi's user"));
+  if (isTerminal) return pickJob(session, ctx);
+  return say(ctx, await listJobs(runtime.jobs, session.id, ctx.cwd));
+}
+
+/** Work that has not landed is offered even when its job has expired or ran in another folder, and opens as a diff. */
+async function pickJob(session: Session, ctx: ExtensionContext): Promise<void> {
+  const { jobs } = session.runtime;
+  const unlanded = new Map((await unlandedWork(jobs, ctx.cwd)).map(({ id, title }) => [id, title]));
+  const choices = new Map<string, () => Promise<unknown>>();
+  for (const { spec, life, task, id } of jobs.recordsFor(session.id, ctx.cwd)) {
+    const status = unlanded.delete(id) ? `${statusOf(life)}, not landed` : statusOf(life);
+    choices.set(`${oneLine(spec.label, 40)} · ${status} · ${oneLine(task, 60)} · ${id}`, () => watch(session, ctx, id));
+  }
+  for (const [id, title] of unlanded)
+    choices.set(`not landed · ${oneLine(title, 100)} · ${id}`, () => landForUser(session, ctx, "diff", id));
+  if (choices.size === 0) return say(ctx, await listJobs(jobs, session.id, ctx.cwd));
+  await choices.get((await session.dialogs.pick("Jobs", [...choices.keys()])) ?? "")?.();
 }
 
 async function watch(session: Session, ctx: ExtensionContext, firstId: string): Promise<void> {
@@ -57,6 +72,6 @@ async function watch(session: Session, ctx: ExtensionContext, firstId: string): 
       const sent = await runtime.message(job.id, text, session.caller(ctx), "user");
       job = sent.job;
       await say(ctx, sent.effect);
-    } else return;
+    } else if (!isLandingAction(action) || (await landForUser(session, ctx, action, job.id))) return;
   }
 }

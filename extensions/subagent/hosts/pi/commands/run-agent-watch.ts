@@ -58,6 +58,6 @@ async function putQuestionToUser(dialogs: Dialogs, job: Job): Promise<void> {
 }
 
 async function printResult(job: Job): Promise<void> {
-  for (const remark of remarkTexts(job)) console.error(oneLine(remark, 2000));
+  for (const remark of remarkTexts(job, "pi's user")) console.error(oneLine(remark, 2000));
   await printToStdout(job.log.text);
 }

@@ -23,13 +23,13 @@ export function registerCommands(pi: ExtensionAPI, loader: Loader): void {
     handler: onceLoaded(({ createAgent }, ctx, text) => createAgent(ctx, text)),
   });
   pi.registerCommand("jobs", {
-    description: "Watch, steer or stop subagent jobs: [stop] [id]",
+    description: "Watch, steer, stop or land subagent jobs: [stop|diff|apply|discard] [id]",
     handler: onceLoaded(({ showJobs, session }, ctx, text) => showJobs(session, ctx, text)),
   });
   pi.registerCommand("deputy-doctor", {
     description: "Check the subagent backends, accounts and agent files",
     handler: onceLoaded(({ showDoctor, session }, ctx) =>
-      showDoctor(ctx, session.caller(ctx, { mayAsk: false }), session.runtime.pool),
+      showDoctor(ctx, session.caller(ctx, { mayAsk: false }), session.runtime),
     ),
   });
 

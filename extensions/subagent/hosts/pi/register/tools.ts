@@ -51,7 +51,7 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): void {
     name: "subagent_job",
     label: "Subagent job",
     description:
-      "Act on subagent jobs. wait: for id, or for any; also rereads a result. message: answer a job's question, steer it, or continue a finished one.",
+      "Act on subagent jobs. wait: for id, or for any; also rereads a result. message: answer a job's question, steer it, or continue a finished one. diff, apply, discard: its worktree's changes.",
     parameters: SUBAGENT_JOB.schema,
     prepareArguments: (written) => readArguments(SUBAGENT_JOB, written),
     async execute(_id, parameters, signal, onUpdate, ctx) {

@@ -1,15 +1,19 @@
 import type { AgentToolUpdateCallback, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Refusal } from "../../../common/errors.ts";
+import { paragraphs } from "../../../common/text.ts";
+import { isLandingAction } from "../../../common/vocabulary.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
 import type { JobRecord } from "../../../jobs/record.ts";
 import { listLine } from "../../../jobs/report.ts";
 import { loadSettings } from "../../../plans/project.ts";
+import { landJob, patchForModel, unlandedLines, unlandedWork } from "../../../service/landing.ts";
+import { describeLanding, hasFailed } from "../../../workspaces/landing/describe.ts";
 import { type JobsResult, jobsResult, textResult } from "../session/results.ts";
 import type { Session } from "../session/session.ts";
 import type { Details } from "../views/results.ts";
 import { untilUserTypes } from "../workarounds/polling.ts";
 import type { JobParameters } from "./parameters.ts";
-import { refuseWritersInPlanMode } from "./writers.ts";
+import { refuseLandingInPlanMode, refuseWritersInPlanMode } from "./writers.ts";
 
 const LISTED = 30;
 
@@ -22,11 +26,17 @@ export async function actOnJob(
 ): Promise<JobsResult> {
   const { runtime, deliveries } = session;
   const id = written?.trim();
-  if (action === "list") return textResult(listJobs(runtime.jobs, session.id, ctx.cwd));
+  if (action === "list") return textResult(await listJobs(runtime.jobs, session.id, ctx.cwd));
   if (action === "wait") return wait(session, ctx, id, signal, onUpdate);
   if (!id || (action === "message" && !message)) {
     const example = JSON.stringify({ action, id: "job_…", message: action === "message" ? "…" : undefined });
     throw new Refusal("invalid", `"${action}" needs ${id ? "a message" : "an id"}. A valid call is ${example}.`);
+  }
+  if (isLandingAction(action)) {
+    refuseLandingInPlanMode(session.pi, action);
+    const landing = await landJob(runtime.jobs, action, id);
+    const text = paragraphs(describeLanding(landing, "pi's model"), await patchForModel(landing));
+    return { ...textResult(text), isError: hasFailed(landing) };
   }
   if (action === "message" && message) {
     const { record, life } = runtime.controlled(id);
@@ -43,7 +53,7 @@ export async function actOnJob(
   return { ...(await jobsResult(deliveries, [job], { lead })), isError: false };
 }
 
-export function listJobs(jobs: Jobs, sessionId: string, cwd: string): string {
+export async function listJobs(jobs: Jobs, sessionId: string, cwd: string): Promise<string> {
   const whereItIs = (record: JobRecord): string => {
     if (jobs.isElsewhere(record)) return " · in another window";
     return record.owner.session === sessionId ? "" : " · from another conversation";
@@ -51,7 +61,8 @@ export function listJobs(jobs: Jobs, sessionId: string, cwd: string): string {
   const records = jobs.recordsFor(sessionId, cwd);
   const lines = records.slice(0, LISTED).map((record) => listLine(record) + whereItIs(record));
   if (records.length > LISTED) lines.push(`… and ${records.length - LISTED} older.`);
-  return lines.join("\n") || "There are no jobs in this folder.";
+  const unlanded = unlandedLines(await unlandedWork(jobs, cwd));
+  return paragraphs(lines.join("\n"), unlanded.join("\n")) || "There are no jobs in this folder.";
 }
 
 async function wait(

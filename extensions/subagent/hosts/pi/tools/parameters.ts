@@ -1,6 +1,6 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { oneOf } from "../../../common/schema.ts";
-import { CONTEXTS, ISOLATIONS, SCOPES, THINKING_LEVELS } from "../../../common/vocabulary.ts";
+import { CONTEXTS, ISOLATIONS, LANDING_ACTIONS, SCOPES, THINKING_LEVELS } from "../../../common/vocabulary.ts";
 
 const optionalText = Type.Optional(Type.String());
 const thinking = Type.Optional(oneOf(THINKING_LEVELS));
@@ -39,7 +39,7 @@ export const ListParameters = Type.Object({ agentScope, query: optionalText });
 export type ListParameters = Static<typeof ListParameters>;
 
 export const JobParameters = Type.Object({
-  action: oneOf(["list", "wait", "message", "stop"]),
+  action: oneOf(["list", "wait", "message", "stop", ...LANDING_ACTIONS]),
   id: optionalText,
   message: optionalText,
 });

@@ -1,6 +1,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { changesNoFiles } from "../../../common/access.ts";
 import { Refusal } from "../../../common/errors.ts";
+import type { LandingAction } from "../../../common/vocabulary.ts";
 import type { JobSpec } from "../../../jobs/record.ts";
 import { piArguments } from "../session/parent.ts";
 import { extensionTookEditingTools } from "../workarounds/editing-tools.ts";
@@ -12,5 +13,14 @@ export function refuseWritersInPlanMode(pi: ExtensionAPI, specs: JobSpec[]): voi
   throw new Refusal(
     "invalid",
     `An extension has turned off your edit and write tools, as a plan mode does, and ${[...writers].join(", ")} can change files. Nothing was started or sent. Use a read-only agent such as scout or planner, or ask the user to leave that mode.`,
+  );
+}
+
+/** Nor may it change the checkout with work that an agent has done, or give that work up. */
+export function refuseLandingInPlanMode(pi: ExtensionAPI, action: LandingAction): void {
+  if (action === "diff" || !extensionTookEditingTools(pi, piArguments)) return;
+  throw new Refusal(
+    "invalid",
+    `An extension has turned off your edit and write tools, as a plan mode does, so you cannot ${action} a job's work. Nothing was changed. Ask the user to leave that mode, or to use /jobs ${action}.`,
   );
 }

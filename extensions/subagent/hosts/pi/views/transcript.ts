@@ -1,12 +1,14 @@
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { type Component, matchesKey, type TUI } from "@earendil-works/pi-tui";
+import type { LandingAction } from "../../../common/vocabulary.ts";
 import type { Job } from "../../../jobs/job.ts";
 import type { TranscriptEntry } from "../../../jobs/record.ts";
 import type { Remark } from "../../../jobs/remarks.ts";
+import { isCloseKey, LANDING_KEYS, landingKey } from "./diff.ts";
 import { fit, headLines, remarksOf, wrap } from "./job-lines.ts";
 import { REDRAW_MS, viewOf } from "./view-of.ts";
 
-export type TranscriptAction = "close" | "message" | "stop";
+export type TranscriptAction = "close" | "message" | "stop" | LandingAction;
 
 const STYLES: Record<TranscriptEntry["kind"], [string, Parameters<Theme["fg"]>[0]]> = {
   task: ["Task: ", "accent"],
@@ -21,6 +23,10 @@ const STYLES: Record<TranscriptEntry["kind"], [string, Parameters<Theme["fg"]>[0
 
 /** Remarks of these kinds repeat an entry of the transcript. */
 const SHOWN_AS_ENTRIES: Remark["kind"][] = ["question", "progress", "user"];
+
+function canLand({ isOver, record: { worktree } }: Job): boolean {
+  return isOver && worktree !== undefined && !worktree.removed;
+}
 
 /** A job's transcript, which follows its end until the user scrolls back. */
 export class TranscriptView implements Component {
@@ -64,7 +70,8 @@ export class TranscriptView implements Component {
     ];
     this.lastTop = Math.max(0, lines.length - height);
     const top = Math.min(this.top ?? this.lastTop, this.lastTop);
-    const keys = job.isOver ? "m follow up" : `m ${job.life.phase === "asking" ? "answer" : "steer"} · x stop`;
+    const endedKeys = canLand(job) ? `m follow up · d diff · ${LANDING_KEYS}` : "m follow up";
+    const keys = job.isOver ? endedKeys : `m ${job.life.phase === "asking" ? "answer" : "steer"} · x stop`;
     const rule = theme.fg("border", "─".repeat(width));
     return fit(
       [
@@ -86,7 +93,9 @@ export class TranscriptView implements Component {
       this.top = top >= this.lastTop ? undefined : top;
       this.tui.requestRender();
     }
-    if (matchesKey(data, "escape") || matchesKey(data, "q") || matchesKey(data, "ctrl+c")) this.done("close");
+    const landing = matchesKey(data, "d") ? "diff" : landingKey(data);
+    if (isCloseKey(data)) this.done("close");
+    else if (landing && canLand(this.current())) this.done(landing);
     else if (matchesKey(data, "m")) this.done("message");
     else if (matchesKey(data, "x") && !this.current().isOver) this.done("stop");
   }

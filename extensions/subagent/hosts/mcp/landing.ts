@@ -1,0 +1,28 @@
+import { Type } from "@sinclair/typebox";
+import { type McpTool, mcpTool } from "../../common/mcp.ts";
+import { LANDING_ACTIONS, type LandingAction } from "../../common/vocabulary.ts";
+import { landJob, patchForModel } from "../../service/landing.ts";
+import { hasFailed, landingJson } from "../../workspaces/landing/describe.ts";
+import type { StandaloneHost } from "../standalone.ts";
+
+const DESCRIPTIONS: Record<LandingAction, string> = {
+  diff: "Show the changes in a finished job's worktree that have not been applied.",
+  apply: "Merge the changes in a finished job's worktree into the user's files. On a conflict it changes nothing.",
+  discard: "Give up a finished job's worktree. It stays recoverable for a while.",
+};
+
+export function landingTools({ runtime }: StandaloneHost): McpTool[] {
+  return LANDING_ACTIONS.map((action) =>
+    mcpTool({
+      name: `subagent_${action}`,
+      description: DESCRIPTIONS[action],
+      parameters: Type.Object({ id: Type.String() }),
+      readOnly: action === "diff",
+      async run({ id }) {
+        const landing = await landJob(runtime.jobs, action, id);
+        const text = JSON.stringify(landingJson({ ...landing, patch: await patchForModel(landing) }, "mcp"));
+        return { content: [{ type: "text", text }], isError: hasFailed(landing) };
+      },
+    }),
+  );
+}
