@@ -5,7 +5,7 @@ import { mapFolder } from "../process/launcher.ts";
 import type { BackendFacts, Ending, Failure, RunChannel, RunRequest } from "./backend.ts";
 import { type Credentials, NO_CREDENTIALS, withoutRivalCredentials } from "./credentials.ts";
 import { reported, STOPPED, withExitCode } from "./failures.ts";
-import { inOuterSandbox, writeStartupFiles } from "./outer-sandbox.ts";
+import { inOuterSandbox, withStateFolderAdvice, writeStartupFiles } from "./outer-sandbox.ts";
 import type { StateFolders } from "./state-folders.ts";
 
 /** How long a child that has answered or failed may take to save its conversation and exit. */
@@ -79,7 +79,8 @@ export class ChildRun {
     signal.removeEventListener("abort", stop);
     const exit = this.child && (await this.endChild(this.child, isOwn, signal.aborted));
     this.removeStartupFiles?.();
-    return ending.outcome === "success" ? ending : withExitCode(ending, exit);
+    if (ending.outcome === "success") return ending;
+    return withExitCode(this.request.sandbox ? withStateFolderAdvice(ending, backend.name) : ending, exit);
   }
 
   /** A child that gave its own ending may exit by itself. If it does, its exit is returned. */

@@ -5,7 +5,7 @@ import type { Scratch } from "../process/child.ts";
 import { realPathOf } from "../process/real-path.ts";
 import { confine } from "../process/sandbox/confine.ts";
 import type { SandboxPolicy } from "../process/sandbox/policy.ts";
-import type { RunRequest } from "./backend.ts";
+import type { Failure, RunRequest } from "./backend.ts";
 import { cacheFolder, SETTINGS_NAMES, type StateFolders } from "./state-folders.ts";
 import { inHome } from "./user-config.ts";
 
@@ -58,6 +58,13 @@ export function writeStartupFiles({ sandbox }: RunRequest, { startupFiles = {} }
   return () => {
     for (const [path] of missing) if (sandbox?.placeholders?.includes(dirname(path))) rmSync(path, { force: true });
   };
+}
+
+/** A program whose state folder we could not guess fails on its first write there, in the words of the system or of Node. */
+export function withStateFolderAdvice(failure: Failure, backend: string): Failure {
+  if (failure.outcome !== "error" || !/EROFS|read-only file system|ENOENT.*mkdir/i.test(failure.cause)) return failure;
+  const next = `${backend} ran inside the sandbox. If it needs to write that folder, add it to backends.${backend}.stateFolders in deputy.json.`;
+  return { ...failure, next };
 }
 
 function preparedFolders(request: RunRequest, { needed, guessed = [] }: StateFolders): string[] {

@@ -99,7 +99,11 @@ test("a stop cancels through the protocol; a message becomes the next turn; a fo
 });
 
 test("acpAgents adds a backend by name, for /run-agent too", async ({ world }) => {
-  world.settings({ acpAgents: { mine: { command: ["node", FAKE], readOnlyMode: "plan" } } });
+  const acpAgents = { mine: { command: ["node", FAKE], readOnlyMode: "plan" } };
+  world.settings({ acpAgents });
+  const { stderr } = await world.print("/run-agent --model mine scout look around");
+  expect(stderr).toContain("add it to backends.mine.stateFolders");
+  world.settings({ acpAgents, backends: { mine: { stateFolders: ["~/.cursor"] } } });
   const { stdout } = await world.print("/run-agent --model mine scout look around");
   expect(stdout).toBe("Cursor did: look around");
   expect(heard(world, "mode")).toEqual(["plan"]);

@@ -60,7 +60,8 @@ test("three jobs: one is answered, one redirected, the agent is woken once, and 
   expect((await tomorrow.job("wait", next)).jobs[0].text).toBe("because");
   expect(model.children("and why")[0].all).toMatch(/You are a scout[\s\S]*curious[\s\S]*using Postgres/);
   expect(model.children("and why")[0].tools).toContain("read");
-  expect(model.children("and why")[0].tools).not.toContain("bash");
+  expect(model.children("and why")[0].tools).not.toContain("write");
+  expect(model.children("and why")[0].tools).toEqual(model.children("curious")[0].tools);
   expect((await tomorrow.job("wait", curious)).jobs[0].text).toBe("using Postgres");
   expect(await tomorrow.notices()).toHaveLength(2);
 });

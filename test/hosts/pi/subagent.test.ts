@@ -31,7 +31,7 @@ test("a single task runs in a child with the agent's prompt and tools, and is pa
   expect(result.jobs[0]).toMatchObject({ calls: ["read auth.ts"], tokens: 220, cost: 0.004 });
   const [request] = model.children();
   expect(request.system).toContain("You are a scout.");
-  expect(request.tools.sort()).toEqual(["ask_parent", "find", "grep", "ls", "message_parent", "read"]);
+  expect(request.tools.sort()).toEqual(["ask_parent", "bash", "find", "grep", "ls", "message_parent", "read"]);
   expect(request.body.reasoning_effort).toBe("low");
   await pi.job("wait", result.id);
   const { cost } = await pi.send("get_session_stats");
