@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import { changesNoFiles } from "../common/access.ts";
 import { Refusal } from "../common/errors.ts";
 import { writePrivate } from "../common/files.ts";
 import { LIMITS } from "../common/limits.ts";
@@ -33,7 +34,9 @@ export async function landJob(jobs: Jobs, action: LandingAction, id: string): Pr
   const sharers = jobsIn(workspace.worktree.path, records);
   const running = sharers.find(({ life }) => life.phase !== "ended");
   if (running) refuseAsRunning(running);
-  const resumable = sharers.find((record) => record.id === id) ?? sharers[0];
+  // In a shared worktree, the job that was named may be a reviewer, who could not resolve a conflict.
+  const writers = sharers.filter(({ spec }) => !changesNoFiles(spec.brief.access));
+  const resumable = writers.find((record) => record.id === id) ?? writers[0];
   return { ...(await land(action, workspace)), id, resumable: resumable?.id };
 }
 

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { call, expect, gate, never, test, until } from "../../support/test.ts";
+import { repository } from "../../workspaces/support.ts";
 
 /** Runs interactive pi in a tmux server of the world's own. */
 async function openTerminal(world) {
@@ -65,5 +66,31 @@ test("Esc closes a list of completions first, and only then cancels an agent", a
   await shows(/^(?![\s\S]*scout · running · forever)[\s\S]*esc to cancel/);
   await press("Escape");
   expect(await shows(/The user cancelled it/)).toContain("scout stopped");
+  await close();
+});
+
+test("a job's diff scrolls, shows escape codes as text, and is applied with a key", async ({ world, model }) => {
+  repository(world);
+  const content = `\x1b[2Jfirst\n${"middle\n".repeat(100)}last\n`;
+  model.on("Build", call("write", { path: "new.txt", content }), "built");
+  model.on("begin", call("subagent", { agent: "editor", task: "Build" }), "All done");
+  const { shows, press, enter, close } = await openTerminal(world);
+  await enter("begin");
+  await shows(/All done/);
+  await enter("/jobs");
+  await shows(/success, not landed · Build/);
+  await press("Enter");
+  await shows(/d diff · a apply · D discard/);
+  await press("d");
+  expect(await shows(/\+<U\+001B>\[2Jfirst/)).not.toContain("+last");
+  await press("End");
+  await shows(/\+last\n.*a apply/);
+  await press("a");
+  const [, id] = /Applied (job_\w+)/.exec(await shows(/Applied job_/));
+  expect(world.read("new.txt")).toBe(content);
+  await enter(`/jobs ${id}`);
+  await shows(/d diff · a apply/);
+  await press("D");
+  await shows(/Discarded job_/);
   await close();
 });
