@@ -48,6 +48,8 @@ test("work lands over MCP and from a shell, also after its job has expired", asy
   const { run, use } = await connectMcp(world);
   const { id, notes } = await run({ agent: "editor", prompt: "Build" });
   expect(notes.join("\n")).toContain(`Apply them: subagent_apply {"id":"${id}"}`);
+  // The first release kept no record beside a worktree.
+  rmSync(join(world.agentDir, "deputy/worktrees", `${id}.json`));
   expect((await use("subagent_diff", { id })).patch).toContain("+\x1b]0;hidden");
   world.write("tracked.txt", "user\n");
   expect(JSON.parse((await use("subagent_apply", { id })).refusal)).toMatchObject({
