@@ -29,7 +29,7 @@ const test = base.extend({
     const open = (id, earlier) => openWorktree(world.cwd, join(world.agentDir, "deputy/worktrees", id), id, earlier);
     const job = async (script, earlier, id = earlier ? "two" : "one") => {
       const opened = await open(id, earlier);
-      await sh(script, opened.cwd);
+      await sh(script, opened.worktree.path);
       return closeWorktree(opened, id);
     };
     await use({ sh, open, job });
