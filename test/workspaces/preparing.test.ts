@@ -150,3 +150,15 @@ test("submodules are filled from this disk, and count as work only when the agen
   }
   expect(world.git("-C", "library", "stash", "list")).toBe("");
 });
+
+test("gathering runs no filter that the agent configured in a submodule", async ({ world, repo }) => {
+  await repo.sh(`git init -q ../library; (cd ../library; echo a > file; git add .; git commit -qm First)
+    git submodule -q add ../library library; git commit -qm Submodule`);
+  const { finish } = await repo.start();
+  const closed = await finish(`cd library; git config filter.mine.clean 'touch ${world.root}/ran; cat'
+    echo '* filter=mine' > .git/info/attributes; echo b > file`);
+  expect([closed.nested, world.exists("../ran")]).toEqual([["library"], false]);
+  // A git that does look into the submodule runs it.
+  await repo.sh("git status", closed.path);
+  expect(world.exists("../ran")).toBe(true);
+});
