@@ -1,5 +1,6 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { execa } from "execa";
 import { isFolder } from "../common/files.ts";
 import { createBranch, currentBranch, isCheckedOut, tipOf } from "./branches.ts";
 import { compareCheckout } from "./checkout.ts";
@@ -20,12 +21,11 @@ export function checkpointWorktree(opened: OpenWorktree, id: string): Promise<Wo
 export async function closeWorktree(opened: OpenWorktree, id: string, checkpoint?: Worktree): Promise<Worktree> {
   const { worktree, checkoutBefore, unlock } = opened;
   try {
-    return await oneAtATime.add(async () => {
-      // A worktree that may be removed gets a fresh look, since the user may have written there after the checkpoint.
-      const holdsWork = checkpoint?.changed?.length || checkpoint?.sideBranch;
-      const gathered = await removeIfUnused(checkpoint && holdsWork ? checkpoint : await gather(opened, id));
-      return { ...gathered, checkout: await compareCheckout(worktree.repository, worktree.path, checkoutBefore) };
-    });
+    // A worktree that may be removed gets a fresh look, since the user may have written there after the checkpoint.
+    const holdsWork = checkpoint?.changed?.length || checkpoint?.sideBranch;
+    const gathered = checkpoint && holdsWork ? checkpoint : await checkpointWorktree(opened, id);
+    const checkout = await oneAtATime.add(() => compareCheckout(worktree.repository, worktree.path, checkoutBefore));
+    return { ...(await removeIfUnused(gathered)), checkout };
   } finally {
     await unlock();
   }
@@ -105,7 +105,11 @@ async function removeIfUnused(worktree: Worktree): Promise<Worktree> {
   const { repository, path, branch, base, nested, ignored, sideBranch, otherBranches, stashes } = worktree;
   const hasOtherWork = sideBranch || [nested, ignored, otherBranches, stashes].some((list) => list?.length);
   if (hasOtherWork || (await tipOf(path, branch)) !== base) return worktree;
-  await git(repository, ["worktree", "remove", "--force", path]);
-  await git(repository, ["branch", "-D", branch]);
+  // Deleting `node_modules` can take a minute, so it stays out of the git queue, and out of Node's few threads for files.
+  await execa("rm", ["-rf", "--", path]);
+  await oneAtATime.add(async () => {
+    await git(repository, ["worktree", "remove", "--force", path]);
+    await git(repository, ["branch", "-D", branch]);
+  });
   return { ...worktree, removed: true };
 }
