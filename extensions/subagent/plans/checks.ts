@@ -34,7 +34,7 @@ export async function settleChecks(
   const confinement = checkConfinement(limits, backend);
   if (confinement === "none" || confinement === "the job's") return checks;
   const backendSettings = settings.backends?.[backend.name] ?? {};
-  const obstacle = obstacleTo({ backend, backendSettings }, await availableSandbox());
+  const obstacle = obstacleTo({ backend, backendSettings }, availableSandbox());
   if (!obstacle) return checks;
   throw new Refusal(
     "invalid",

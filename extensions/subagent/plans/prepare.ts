@@ -175,7 +175,7 @@ export async function prepareFollowUp(
     note: sandboxNote,
     access,
     confinement,
-  } = await settleConfinement({
+  } = settleConfinement({
     access: accessOn(backend, brief.access, step.access),
     isAsked: step.sandbox === true,
     backend,

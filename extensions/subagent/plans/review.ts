@@ -44,7 +44,7 @@ export async function prepareReview(
     if (!isRefusal(error) || error.code !== "not_found") throw error;
     throw new Refusal("not_found", "There is no such model. Correct sandbox.reviewers in deputy.json.");
   });
-  const { access, confinement } = await settleConfinement({
+  const { access, confinement } = settleConfinement({
     access: { permission: "read-only", tools: [], disallowedTools: [] },
     isAsked: false,
     backend,

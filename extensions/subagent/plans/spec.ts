@@ -35,7 +35,7 @@ export async function specOf(
   const { backend } = choice;
   const backendSettings = settings.backends?.[backend.name] ?? {};
   const cwd = workingFolder(caller.cwd, step.cwd ?? agent?.cwd ?? ".");
-  const { note: sandboxNote, ...limits } = await settleConfinement({
+  const { note: sandboxNote, ...limits } = settleConfinement({
     access: accessOn(backend, agent?.access ?? ASSISTANT_ACCESS, step.access),
     isAsked: Boolean(step.sandbox || agent?.sandbox),
     backend,

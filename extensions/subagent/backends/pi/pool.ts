@@ -47,8 +47,6 @@ export class PiPool {
 
   /** Makes sure that `count` children are on their way, as far as the limit allows. */
   warm(setup: ChildSetup, count: number, model: string | undefined): void {
-    // The plan that is on its way will need to know this, and finds the answer ready.
-    void availableSandbox();
     const launch = setup.spareSeconds > 0 && piLaunch(setup);
     if (!launch) return;
     const print = fingerprint(launch, setup.parent.agentDir);
@@ -58,6 +56,8 @@ export class PiPool {
       if (model) lease.ready = lease.connection.command(WARM_COMMAND, model).catch(() => {});
       this.keep(lease, setup.spareSeconds);
     }
+    // The plan that is on its way will need to know this, and finds the answer ready.
+    availableSandbox();
   }
 
   /** `untouched` children were given no job. `clean` ones get a new session. `used` ones are ended. */
