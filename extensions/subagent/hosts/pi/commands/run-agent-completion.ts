@@ -32,9 +32,9 @@ export async function completeRunAgent(
 async function complete(typed: string, caller: Caller, pool: PiPool): Promise<AutocompleteItem[] | null> {
   if (typed.length > 500) return null;
   const [, before = "", flagWithGap = "", flag, word = ""] =
-    /^(.*?)((--scope|--model|--thinking|--isolation|--add-dir)(?:=|\s+))?("[^"]*|\S*)$/s.exec(typed) ?? [];
+    /^(.*?)((--scope|--model|--thinking|--isolation|--add-dir|--check)(?:=|\s+))?("[^"]*|\S*)$/s.exec(typed) ?? [];
   const { flags, rest } = parseFlags(before);
-  if (rest || flag === "--add-dir") return null;
+  if (rest || flag === "--add-dir" || flag === "--check") return null;
   const { settings } = await loadSettings(caller);
   const catalog = (): Catalog => loadCatalog(caller, flags["--scope"] ?? settings.agentScope, settings);
   let choices: Choice[];
