@@ -36,6 +36,7 @@ test("a worktree starts from the checkout as it is, and the call that its result
   model.on("one more", shell("echo again >> ../tracked.txt"), "done");
   await pi.job("message", result.id, "one more");
   await until(async () => (await pi.notices()).length === 1);
+  await pi.idle();
   for (const lead of ["Apply them", "Discard the worktree"]) {
     const { action, id } = JSON.parse(new RegExp(`${lead}: subagent_job (.*)`).exec(result.text)[1]);
     expect((await pi.job(action, id)).isError).toBeFalsy();
