@@ -26,7 +26,7 @@ function recordPath(worktree: string): string {
 }
 
 export function readProvided(worktree: string): Provided | undefined {
-  return readStored(Provided, recordPath(worktree));
+  return gitFolderOf(worktree) ? readStored(Provided, recordPath(worktree)) : undefined;
 }
 
 export function writeProvided(worktree: string, provided: Provided): Promise<void> {
