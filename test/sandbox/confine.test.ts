@@ -107,7 +107,7 @@ test("a reader has no capabilities, sees no key in any process, and keeps its te
 });
 
 test("the probe tells a working sandbox from a refused and a missing one", async ({ world, job: _environment }) => {
-  expecttrySandbox().toEqual({ name: "bwrap" });
+  expect(trySandbox()).toEqual({ name: "bwrap" });
   world.program("bwrap", "#!/bin/sh\necho 'No permissions to create a namespace' >&2; exit 1\n");
   expect(trySandbox().problem).toContain("No permissions");
   vi.stubEnv("PATH", world.home);
