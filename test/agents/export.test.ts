@@ -73,3 +73,10 @@ test.for(TARGET_NAMES)("export to %s never widens a tool list without saying so"
     SEEDED,
   );
 });
+
+test("export to Claude Code says that a shared worktree is not shared there", () => {
+  const exported = (isolation) =>
+    exportAgent(read(markdownFile({ name: "a", description: "d", isolation }, "Prompt"), "source").agent, "claude");
+  expect(exported("shared-worktree").remarks).toEqual([expect.stringContaining("shared-worktree became worktree")]);
+  expect(exported("worktree").remarks).toEqual([]);
+});

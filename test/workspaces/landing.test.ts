@@ -1,4 +1,4 @@
-import { lstatSync, readlinkSync } from "node:fs";
+import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { vi } from "vitest";
 import { Jobs } from "../../extensions/subagent/jobs/jobs.ts";
@@ -10,7 +10,7 @@ import { describeLanding } from "../../extensions/subagent/workspaces/landing/de
 import { removeDiscarded } from "../../extensions/subagent/workspaces/landing/inventory.ts";
 import { openWorktree } from "../../extensions/subagent/workspaces/open.ts";
 import { readWorkspace, recordJobIn, writeWorkspace } from "../../extensions/subagent/workspaces/workspace.ts";
-import { test as base, expect } from "../support/test.ts";
+import { test as base, expect, until } from "../support/test.ts";
 import { repository } from "./support.ts";
 
 const ONE = "job_0000000001";
@@ -159,6 +159,33 @@ test("a follow-up gets the conflict as markers, and none of them lands", async (
   expect(world.read("lines")).toMatch(/\n20\nuser\njob\n$/);
 });
 
+test("the agent is told whose side each conflict marker stands for", async ({ world, repo }) => {
+  await repo.job("echo job >> lines");
+  await repo.sh("echo user >> lines");
+  await repo.land("apply");
+  const { notice } = await catchUpAfterConflict(readWorkspace(repo.pathOf()).worktree);
+  const [, first, last] = /after "(.*?)" is the checkout's, and the side before "(.*?)" is yours/.exec(notice);
+  expect(world.read(join(repo.pathOf(), "lines"))).toContain(`${first}\nuser\n=======\njob\n${last}\n`);
+});
+
+test("a file that the agent only took out of git stays in the checkout", async ({ world, repo }) => {
+  await repo.sh("echo secret > .env");
+  await repo.job("echo .env >> .gitignore; git rm -q --cached .env; rm lines");
+  expect(await repo.land("apply")).toMatchObject({ files: [".gitignore", "lines"], worktree: { ignored: [".env"] } });
+  expect([world.read(".env"), world.exists("lines")]).toEqual(["secret\n", false]);
+});
+
+test("work that is done again from the same commit is not taken for applied", async ({ world, repo }) => {
+  await repo.sh("git add -A; git commit -qm Clean");
+  await repo.job("echo a > a");
+  await repo.land("apply");
+  await repo.sh(`rm a; git worktree remove '${repo.pathOf()}'; git branch -D deputy/${ONE}`);
+  await repo.job("echo a > a");
+  expect(await repo.unlanded()).toEqual([ONE]);
+  expect((await repo.land("apply")).status).toBe("applied");
+  expect(world.read("a")).toBe("a\n");
+});
+
 test("a conflict can be resolved by hand, with the command that is given", async ({ world, repo }) => {
   await repo.job("echo job >> lines");
   await repo.sh("echo user >> lines");
@@ -229,6 +256,14 @@ test("discarded work can be recovered until it expires, and later edits keep it"
   await expire(ONE);
   expect(await repo.sh(`ls '${repo.pathOf()}'* 2>/dev/null || true; git branch --list 'deputy/*'`)).toBe("");
   expect(world.git("worktree", "list").split("\n")).toHaveLength(1);
+});
+
+test("an unchanged worktree's files are deleted, with any that an earlier deletion left", async ({ world, repo }) => {
+  const trash = repo.pathOf("trash");
+  world.write(join(trash, "worktree-earlier/file"), "left");
+  await repo.job("true");
+  expect([world.exists(repo.pathOf()), await repo.unlanded()]).toEqual([false, []]);
+  await until(() => readdirSync(trash).join() === ".gitignore");
 });
 
 test("a diff that is too long for a model is cut, and saved whole", async ({ world, repo }) => {

@@ -28,7 +28,8 @@ test("a worktree starts from the checkout as it is, and the call that its result
     ],
   });
   expect(result.jobs[0].text).toMatch(/worktrees\/job_\w+\/sub\nuncommitted\nnew/);
-  expect(result.text).toContain("Changed: gone.txt, it's new.bin, tracked.txt");
+  expect(result.text).toMatch(/It changed 3 files: gone\.txt \(.*\), it's new\.bin \(.*\), tracked\.txt \(/);
+  expect(result.text).not.toContain("Changed:");
   expect(result.text).toContain("changed nothing, so its worktree was removed");
   expect(world.git("status", "--porcelain")).toBe(before);
   expect(world.git("branch", "--list", "deputy/*", "--format=%(refname:short)")).toBe(`deputy/${result.id}`);

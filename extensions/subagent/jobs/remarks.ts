@@ -1,4 +1,4 @@
-import { describeChanges } from "../workspaces/changes/report.ts";
+import { describeChanges, namesExactly } from "../workspaces/changes/report.ts";
 import { reviewAdvice } from "../workspaces/earlier-work.ts";
 import { describeWorktree } from "../workspaces/report.ts";
 import type { Audience } from "../workspaces/wording.ts";
@@ -13,9 +13,11 @@ export interface Remark {
   text: string;
 }
 
+/** A host that gives the changed files as data has no use for a remark on them, and sets `listsChanges` to false. */
 export function remarksOn(
   { record, saveError }: Pick<Job, "record" | "saveError">,
   audience: Audience = "pi's user",
+  { listsChanges = true } = {},
 ): Remark[] {
   const { life, notes, progress, userMessages = [] } = record;
   const failure = failureOf(life);
@@ -34,20 +36,24 @@ export function remarksOn(
   for (const note of notes) add("note", `Note: ${note}`);
   if (saveError) add("note", `Note: This job could not be saved, so it will not outlast this process: ${saveError}`);
   if (statusOf(life) !== "success") for (const note of progress) add("progress", `Progress: ${note}`);
-  if (life.phase === "ended" && record.changes) add("changes", describeChanges(record.changes));
-  if (life.phase === "ended") for (const text of worktreeRemarks(record, audience)) add("worktree", text);
+  if (life.phase === "ended") {
+    const changes = listsChanges ? record.changes : undefined;
+    if (changes) add("changes", describeChanges(changes));
+    const isListed = changes && namesExactly(changes, record.worktree?.changed ?? []);
+    for (const text of worktreeRemarks(record, audience, isListed)) add("worktree", text);
+  }
   for (const { output } of checks) if (output) add("check", `The check's output ended with:\n${output}`);
   return remarks;
 }
 
 /** Where the job's work is, if it has a worktree. An earlier job's report is never passed off as this one's. */
-export function worktreeRemarks(record: JobRecord, audience: Audience): string[] {
+export function worktreeRemarks(record: JobRecord, audience: Audience, isListed = false): string[] {
   const { id, worktree, isWorktreeInherited, isWorktreeReportedLater, continues } = record;
   if (!worktree) return [];
   if (isWorktreeReportedLater)
     return worktree.removed ? [] : [`It worked in its run's shared worktree, on ${worktree.branch}.`];
   if (!isWorktreeInherited)
-    return [[describeWorktree(worktree, id, audience), reviewAdvice(worktree)].filter(Boolean).join("\n")];
+    return [[describeWorktree(worktree, id, audience, isListed), reviewAdvice(worktree)].filter(Boolean).join("\n")];
   return [`It has not opened a worktree. The result of ${continues} says where the earlier work is.`];
 }
 

@@ -1,6 +1,5 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { execa } from "execa";
 import { isFolder } from "../common/files.ts";
 import { createBranch, currentBranch, isCheckedOut, tipOf } from "./branches.ts";
 import { compareCheckout } from "./checkout.ts";
@@ -11,6 +10,7 @@ import { withoutProvided } from "./provided.ts";
 import type { Worktree } from "./record.ts";
 import { commitSnapshot, takeSnapshot } from "./snapshot.ts";
 import { findStashes, keepStrayCommits, readReflog } from "./stray-work.ts";
+import { throwAway } from "./trash.ts";
 
 /** Puts the job's changes on the branch and finds the rest of its work, and keeps the worktree for the next job. */
 export function checkpointWorktree(opened: OpenWorktree, id: string): Promise<Worktree> {
@@ -105,8 +105,7 @@ async function removeIfUnused(worktree: Worktree): Promise<Worktree> {
   const { repository, path, branch, base, nested, ignored, sideBranch, otherBranches, stashes } = worktree;
   const hasOtherWork = sideBranch || [nested, ignored, otherBranches, stashes].some((list) => list?.length);
   if (hasOtherWork || (await tipOf(path, branch)) !== base) return worktree;
-  // Deleting `node_modules` can take a minute, so it stays out of the git queue, and out of Node's few threads for files.
-  await execa("rm", ["-rf", "--", path]);
+  await throwAway(path);
   await oneAtATime.add(async () => {
     await git(repository, ["worktree", "remove", "--force", path]);
     await git(repository, ["branch", "-D", branch]);

@@ -5,18 +5,18 @@ import { type Audience, howTo } from "./wording.ts";
 
 const LISTED_NAMES = 30;
 
-/** Says where all of the job `id`'s work is, and how to land it. */
-export function describeWorktree(worktree: Worktree, id: string, audience: Audience): string {
+/** Says where all of the job `id`'s work is, and how to land it. `isListed` is for a reader who has just been given its files. */
+export function describeWorktree(worktree: Worktree, id: string, audience: Audience, isListed = false): string {
   const next = worktree.removed ? [] : landingLines(worktree, id, audience);
-  return [...restartLines(worktree), ...checkoutLines(worktree), ...workLines(worktree), ...next].join("\n");
+  return [...restartLines(worktree), ...checkoutLines(worktree), ...workLines(worktree, isListed), ...next].join("\n");
 }
 
-function workLines(worktree: Worktree): string[] {
+function workLines(worktree: Worktree, isListed: boolean): string[] {
   const { changed, removed, checkout } = worktree;
   if (removed && checkout) return ["Its worktree held no changes, and was removed."];
   if (removed) return ["It changed nothing, so its worktree was removed."];
   if (!changed) return unclosedLines(worktree);
-  return [...branchLines(worktree, changed), ...endedOnLines(worktree), ...leftOutLines(worktree)];
+  return [...branchLines(worktree, changed, isListed), ...endedOnLines(worktree), ...leftOutLines(worktree)];
 }
 
 function landingLines({ changed }: Worktree, id: string, audience: Audience): string[] {
@@ -50,9 +50,10 @@ function unclosedLines({ path, branch }: Worktree): string[] {
   ];
 }
 
-function branchLines({ path, branch }: Worktree, changed: string[]): string[] {
+function branchLines({ path, branch }: Worktree, changed: string[], isListed: boolean): string[] {
   if (changed.length === 0) return [`The branch ${branch} changes no file, but there is more in ${path}.`];
-  return [`Its changes are on the branch ${branch}, in the worktree ${path}.`, `Changed: ${listOf(changed)}`];
+  const where = `Its changes are on the branch ${branch}, in the worktree ${path}.`;
+  return isListed ? [where] : [where, `Changed: ${listOf(changed)}`];
 }
 
 function endedOnLines({ endedOn }: Worktree): string[] {

@@ -62,7 +62,8 @@ export function listWorkspaces(agentDir: string): Workspace[] {
 export function recordJobIn(worktree: Worktree, id: string, title: string): Promise<void> {
   const earlier = readWorkspace(worktree.path);
   // What was applied counts from the base, which is new once the worktree is remade or has merged the checkout.
-  const sameWork = earlier?.worktree.base === worktree.base ? earlier : undefined;
+  // One that started again holds none of the earlier work, even if it started from the same commit.
+  const sameWork = earlier?.worktree.base === worktree.base && !worktree.restarted ? earlier : undefined;
   return writeWorkspace({
     ...sameWork,
     version: 1,

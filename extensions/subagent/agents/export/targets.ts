@@ -61,6 +61,8 @@ export const TARGETS = {
         instructions,
       );
     },
+    caveats: ({ isolation }) =>
+      isolation === "shared-worktree" ? ["shared-worktree became worktree, so each run there gets its own"] : [],
   },
   cursor: {
     folder: ".cursor/agents",

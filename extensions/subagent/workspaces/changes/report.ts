@@ -25,6 +25,12 @@ export function describeChanges({ folder, files, total, gaps, exclusive, sharedW
   return [`${lead}: ${named.join(", ")}${more}.`, ...doubt, ...caveats].join(" ");
 }
 
+/** Whether `describeChanges` names every one of `paths`, and no other. */
+export function namesExactly({ files, total }: Changes, paths: string[]): boolean {
+  const named = new Set(files.flatMap(({ path, from }) => (from ? [path, from] : path)));
+  return total <= NAMED_FILES && named.size === paths.length && paths.every((path) => named.has(path));
+}
+
 function describeFile({ path, status, from, added, removed, binary }: FileChange): string {
   const lines = [added && `+${added}`, removed && `-${removed}`].filter(Boolean).join(" ");
   const kind = from ? `renamed from ${shown(from)}` : status !== "modified" && status;

@@ -9,7 +9,7 @@ import { lockWorktree } from "../lock.ts";
 import type { Worktree } from "../record.ts";
 import { takeSnapshot } from "../snapshot.ts";
 import { readWorkspace, type Workspace, writeWorkspace } from "../workspace.ts";
-import { commitOn, mergeCommits, unresolvedFiles, withoutNested } from "./merge.ts";
+import { commitOn, mergeCommits, treeToLand, unresolvedFiles } from "./merge.ts";
 import { gatherLate, type Pending, pendingIn } from "./pending.ts";
 import { writeFiles } from "./write-files.ts";
 
@@ -76,7 +76,7 @@ async function apply(workspace: Workspace, { from, tip }: Pending): Promise<Land
   const { repository, path } = workspace.worktree;
   const remember = (applied: string, offered?: string): Promise<void> =>
     writeWorkspace({ ...workspace, applied, offered, discardedAt: undefined });
-  const { tree, nested } = await withoutNested(repository, path, from, tip);
+  const { tree, nested } = await treeToLand(repository, path, from, tip);
   const worktree = { ...workspace.worktree, nested: [...new Set([...(workspace.worktree.nested ?? []), ...nested])] };
 
   const unresolved = await unresolvedFiles(repository, from, tip);

@@ -24,7 +24,7 @@ export interface CatchUp {
  */
 export async function catchUpAfterConflict(worktree: Worktree): Promise<CatchUp | undefined> {
   const workspace = readWorkspace(worktree.path);
-  if (!workspace?.offered || workspace.worktree.base !== worktree.base) return undefined;
+  if (!workspace?.offered || worktree.restarted || workspace.worktree.base !== worktree.base) return undefined;
   try {
     return await oneAtATime.add(() => mergeCheckout({ ...workspace, worktree }));
   } catch (error) {
@@ -57,7 +57,8 @@ async function mergeCheckout(workspace: Workspace): Promise<CatchUp | undefined>
   if (conflicts)
     sentences.push(
       `These files conflict: ${listOf(conflicts)}.`,
-      "Edit each so that it keeps the intent of both sides, and remove the conflict markers. The first side is the checkout's, and the second is yours.",
+      "Edit each so that it keeps the intent of both sides, and remove the conflict markers.",
+      `The side after "<<<<<<< ${checkout}" is the checkout's, and the side before ">>>>>>> ${work}" is yours.`,
       "A conflict over a binary file, a link, a rename or a deletion has no markers, so check which version was left.",
       `The commit ${checkout} has the checkout's versions, and ${tip} has yours. You need not commit.`,
     );

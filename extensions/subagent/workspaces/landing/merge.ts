@@ -1,5 +1,6 @@
 import { rm } from "node:fs/promises";
 import { git, gitPaths, runGit } from "../git.ts";
+import { isWorktree } from "../open.ts";
 
 const NESTED_REPOSITORY = "160000";
 
@@ -44,8 +45,11 @@ export async function withIndexOf<Result>(
   }
 }
 
-/** The tree of `tip` with every nested repository as `from` has it, since a commit holds none of their files. */
-export async function withoutNested(
+/**
+ * The tree of `tip`, with two kinds of change taken back. One is a change to a nested repository, since a commit holds
+ * none of its files. The other is the deletion of a file that the agent kept and only took out of git.
+ */
+export async function treeToLand(
   repository: string,
   worktreePath: string,
   from: string,
@@ -53,13 +57,22 @@ export async function withoutNested(
 ): Promise<{ tree: string; nested: string[] }> {
   const changes = await changesBetween(repository, from, tip);
   const nested = changes.filter(({ oldMode, newMode }) => [oldMode, newMode].includes(NESTED_REPOSITORY));
-  if (nested.length === 0) return { tree: `${tip}^{tree}`, nested: [] };
-  const input = nested.map(({ oldMode, oldId, path }) => `${oldMode} ${oldId}\t${path}\0`).join("");
+  const takenBack = [...nested, ...(await onlyUntracked(worktreePath, changes))];
+  if (takenBack.length === 0) return { tree: `${tip}^{tree}`, nested: [] };
+  const input = takenBack.map(({ oldMode, oldId, path }) => `${oldMode} ${oldId}\t${path}\0`).join("");
   const tree = await withIndexOf(repository, tip, worktreePath, async (index) => {
     await git(repository, ["update-index", "-z", "--index-info"], { index, input });
     return git(repository, ["write-tree"], { index });
   });
   return { tree, nested: nested.map(({ path }) => path) };
+}
+
+/** The deletions of files that are still in the worktree, where git now ignores them. The user may have no other copy. */
+async function onlyUntracked(worktreePath: string, changes: Change[]): Promise<Change[]> {
+  const deletions = changes.filter(({ status }) => status === "D");
+  if (deletions.length === 0 || !isWorktree(worktreePath)) return [];
+  const ignored = new Set(await gitPaths(worktreePath, "ls-files", ["--others", "--ignored", "--exclude-standard"]));
+  return deletions.filter(({ path }) => ignored.has(path));
 }
 
 /** `git merge-tree` finds the common ancestor by itself, so each side is given as a child of the one that we mean. */

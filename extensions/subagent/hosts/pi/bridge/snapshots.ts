@@ -23,8 +23,8 @@ export function snapshotOf({ name, run, plan }: Workflow): Snapshot {
     error: run.status === "running" ? undefined : run.error,
     phases: run.phases.map(({ label, status, output, startedAt, finishedAt, jobs }, index) => {
       const notes = jobs
-        .flatMap((job) => remarksOn(job))
-        .filter(({ kind }) => kind !== "cause" && kind !== "next" && kind !== "changes")
+        .flatMap((job) => remarksOn(job, "pi's user", { listsChanges: false }))
+        .filter(({ kind }) => kind !== "cause" && kind !== "next")
         .map(({ text }) => text);
       const changes = jobs.flatMap(({ id, record }) => (record.changes ? { job: id, ...record.changes } : []));
       return {
