@@ -14,7 +14,17 @@ const AGENT_FOLDERS = [".pi", ".agents", ".claude", ".codex", ".cursor", ".gemin
 /** These get no placeholder: git would show a file, and the rarer folders are not worth the clutter. */
 const OTHER_AGENT_PATHS = [
   ...[".mcp.json", ".claude.json", "opencode.json", "opencode.jsonc"],
-  ...[".agent", ".qwen", ".kimi", ".minimax", ".copilot", ".github/agents", ".github/hooks", ".vscode/mcp.json"],
+  ...[
+    ".agent",
+    ".commandcode",
+    ".qwen",
+    ".kimi",
+    ".minimax",
+    ".copilot",
+    ".github/agents",
+    ".github/hooks",
+    ".vscode/mcp.json",
+  ],
 ];
 const AGENT_PATHS = [...AGENT_FOLDERS, ...OTHER_AGENT_PATHS];
 const HOME_PATHS = [...AGENT_PATHS, ".gitconfig", ".config/git", ".config/opencode", ".config/cursor"];
