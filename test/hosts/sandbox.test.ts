@@ -1,5 +1,6 @@
-import { mkdirSync } from "node:fs";
+import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { readDefinition } from "../../extensions/subagent/workflows/definition.ts";
 import { connectMcp } from "../support/mcp-client.ts";
 import { agentFile, call, expect, failWith, test, until } from "../support/test.ts";
 
@@ -147,4 +148,25 @@ test("where the sandbox does not work, a reader has no shell and a confined writ
   await pi.prompt("/run-agent --sandbox builder build");
   expect(pi.notifications().join()).toMatch(/not started.*no namespaces/);
   expect(world.records()).toHaveLength(1);
+});
+
+test("a call's cwd cannot carry the user's sandbox out of the project", async ({ world, model }) => {
+  withBuilder(world);
+  world.settings({ sandbox: { writers: true } });
+  world.write("sub/file", "");
+  symlinkSync(world.home, join(world.cwd, "link"));
+  const pi = world.pi();
+  for (const cwd of ["~", "link"])
+    expect((await pi.subagent({ agent: "builder", task: "go", cwd })).text).toContain("is confined to the project");
+  expect(model.children()).toEqual([]);
+  expect((await pi.subagent({ agent: "builder", task: "go", cwd: "sub" })).statuses).toEqual(["success"]);
+});
+
+test.for([
+  [{ sandbox: true }, [true, true]],
+  [{ sandbox: false }, [true, false]],
+])("a workflow with %o turns the sandbox on, and never off", ([head, confined]) => {
+  const chain = [true, false].map((sandbox) => ({ agent: "worker", task: "go", sandbox }));
+  const { plan } = readDefinition({ name: "flow", task: "", chain, ...head });
+  expect(plan.phases.map(({ steps }) => steps[0].sandbox)).toEqual(confined);
 });

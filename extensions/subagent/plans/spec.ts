@@ -17,6 +17,7 @@ import { composeInstructions, describeLimits } from "./instructions.ts";
 import type { ModelChoice } from "./models.ts";
 import type { Plan, Step } from "./plan.ts";
 import { unsupportedNotes } from "./unsupported.ts";
+import { refuseFolderOutsideProject } from "./writer-folder.ts";
 
 /** The access of a step that names no agent. */
 const ASSISTANT_ACCESS: Access = { permission: "safe-edit", disallowedTools: [] };
@@ -68,6 +69,9 @@ export async function specOf(
     inheritMcpServers: agent?.inheritMcpServers,
     inheritProjectContext: agent?.inheritProjectContext,
   };
+  const isUsersSandbox = brief.confinement === "writer" && (settings.sandbox?.writers || agent?.sandbox);
+  const isUsersFolder = step.cwd === undefined && agent?.layer !== "project";
+  if (isUsersSandbox && !isUsersFolder) refuseFolderOutsideProject(cwd, caller, brief.addDirs);
   const name = agent?.name ?? "assistant";
   const spec: JobSpec = {
     agent: name,

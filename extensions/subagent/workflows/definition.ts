@@ -21,6 +21,7 @@ const StepShape = Type.Object({
   as: Type.Optional(Name),
   model: Type.Optional(Type.String()),
   thinking: Type.Optional(oneOf(THINKING_LEVELS)),
+  sandbox: Type.Optional(Type.Boolean()),
 });
 const ParallelShape = Type.Object({
   parallel: Type.Array(StepShape, { minItems: 1 }),
@@ -46,6 +47,7 @@ const Head = Type.Object({
   task: Type.String(),
   agentScope: Type.Optional(oneOf(SCOPES)),
   isolation: Type.Optional(oneOf(ISOLATIONS)),
+  sandbox: Type.Optional(Type.Boolean()),
 });
 const Chain = Type.Object({ chain: Type.Array(Type.Unknown(), { minItems: 1, maxItems: LIMITS.phases }) });
 
@@ -67,6 +69,7 @@ export function readDefinition(workflow: unknown): Definition {
     const phase = reader.readPhase(entry, `chain[${index}]`);
     if (phase) phases.push(phase);
   }
+  if (head?.sandbox) for (const step of phases.flatMap(({ steps }) => steps)) step.sandbox = true;
   checkSize(phases, problems);
   return {
     name: head?.name ?? "",
@@ -130,7 +133,7 @@ class DefinitionReader {
   }
 
   private readStep(written: Static<typeof StepShape>, place: string): Step {
-    const { agent, task, label, as, model, thinking, ...others } = written;
+    const { agent, task, label, as, model, thinking, sandbox, ...others } = written;
     this.nameOutput(as, `${place}.as`);
     const unknownOutputs = outputsNamedIn(task).filter((name) => !this.earlierOutputs.has(name));
     for (const name of unknownOutputs) {
@@ -138,7 +141,7 @@ class DefinitionReader {
     }
     const ignored = Object.keys(others).join(", ");
     const note = ignored ? `A step has no such field, so it was ignored: ${ignored}.` : undefined;
-    return { place, agent, task, label, as, model: model || undefined, thinking, note };
+    return { place, agent, task, label, as, model: model || undefined, thinking, sandbox, note };
   }
 
   private nameOutput(name: string | undefined, place: string): void {

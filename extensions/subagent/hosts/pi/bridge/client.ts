@@ -17,6 +17,7 @@ export interface WorkflowStep {
   as?: string;
   model?: string;
   thinking?: "off" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
+  sandbox?: boolean;
 }
 
 export interface ParallelPhase {
@@ -40,6 +41,8 @@ export interface Workflow {
   task: string;
   agentScope?: "user" | "project" | "both";
   isolation?: "none" | "worktree" | "shared-worktree";
+  /** Confines every step that edits. */
+  sandbox?: boolean;
   chain: (WorkflowStep | ParallelPhase | FanOutPhase)[];
 }
 
