@@ -21,6 +21,7 @@ test("the set-up runs once for steps that share a worktree and their follow-up, 
   expect(JSON.stringify(model.children()[0])).toMatch(/ignored files or submodules: \W+secret\.log/);
   await pi.job("message", world.records().at(-1).id, "once more");
   await until(async () => (await pi.notices()).length === 1);
+  await pi.idle();
   expect(world.read("../runs")).toBe("ran\n");
 
   world.settings({ worktree: { setup: "printf 'no \\033[31msuch package\\n' >&2; exit 7" } });
