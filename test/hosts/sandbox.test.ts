@@ -154,6 +154,8 @@ test("a call's cwd cannot carry the user's sandbox out of the project", async ({
   withBuilder(world);
   world.settings({ sandbox: { writers: true } });
   world.write("sub/file", "");
+  // An empty .git above the project is no repository, and must neither widen the project nor fail the job.
+  mkdirSync(join(world.root, ".git"));
   symlinkSync(world.home, join(world.cwd, "link"));
   const pi = world.pi();
   for (const cwd of ["~", "link"])

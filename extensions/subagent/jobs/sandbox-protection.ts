@@ -4,7 +4,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { execa } from "execa";
 import { isFolder } from "../common/files.ts";
 import { isInside, projectFolders, resolveTyped } from "../common/paths.ts";
-import { topFolderOf } from "../process/git-variables.ts";
+import { isTopOfCheckout, topFolderOf } from "../process/git-variables.ts";
 import { realPathOf } from "../process/real-path.ts";
 import { git, gitPaths } from "../workspaces/git.ts";
 
@@ -53,7 +53,7 @@ export async function protectionOf(workplaces: string[], agentDir: string): Prom
     found.folders.push(...AGENT_FOLDERS.map((name) => join(folder, name)));
     found.files.push(...OTHER_AGENT_PATHS.map((name) => join(folder, name)));
     // A repository that the writer starts here has a config of the writer's making, which the user must hear of.
-    if (!existsSync(join(folder, ".git"))) found.files.push(join(folder, ".git/config"), join(folder, ".git/hooks"));
+    if (!isTopOfCheckout(folder)) found.files.push(join(folder, ".git/config"), join(folder, ".git/hooks"));
   }
   for (const top of new Set(workplaces.map(topFolderOf))) {
     const gitFolder = await addCheckout(top, found);
@@ -65,7 +65,7 @@ export async function protectionOf(workplaces: string[], agentDir: string): Prom
 /** Adds a checkout and those inside it. Returns the git folder that all of its worktrees share. */
 async function addCheckout(top: string, found: Protection): Promise<string | undefined> {
   const entry = join(top, ".git");
-  if (!existsSync(entry)) return undefined;
+  if (!isTopOfCheckout(top)) return undefined;
   const [places, config, listed] = await Promise.all([
     git(top, ["rev-parse", "--path-format=absolute", "--git-common-dir"]),
     git(top, ["config", "--list", "--includes", "--show-origin", "-z"]),

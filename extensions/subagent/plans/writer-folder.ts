@@ -1,5 +1,6 @@
 import { Refusal } from "../common/errors.ts";
-import { isInside, projectFolders, storePath } from "../common/paths.ts";
+import { isInside, storePath } from "../common/paths.ts";
+import { topFolderOf } from "../process/git-variables.ts";
 import { realPathOf } from "../process/real-path.ts";
 import type { Caller } from "./caller.ts";
 
@@ -9,7 +10,7 @@ export function refuseFolderOutsideProject(
   caller: Pick<Caller, "cwd" | "agentDir">,
   addDirs: string[] = [],
 ): void {
-  const allowed = [...projectFolders(caller.cwd), storePath(caller.agentDir, "worktrees"), ...addDirs];
+  const allowed = [topFolderOf(caller.cwd), storePath(caller.agentDir, "worktrees"), ...addDirs];
   if (allowed.some((root) => isInside(realPathOf(root), realPathOf(folder)))) return;
   throw new Refusal(
     "invalid",

@@ -60,7 +60,13 @@ function describeRepositoryAt(top: string): boolean {
 /** Outside a repository, this is the folder itself. */
 export function topFolderOf(folder: string): string {
   const real = realPathOf(folder);
-  return ancestors(real).find((ancestor) => existsSync(join(ancestor, ".git"))) ?? real;
+  return ancestors(real).find(isTopOfCheckout) ?? real;
+}
+
+/** An empty `.git` folder makes no repository. Codex's sandbox leaves one in `/tmp`. */
+export function isTopOfCheckout(folder: string): boolean {
+  const entry = join(folder, ".git");
+  return existsSync(isFolder(entry) ? join(entry, "HEAD") : entry);
 }
 
 /** In a worktree or a submodule, `.git` is a file that names the git folder. */
