@@ -62,11 +62,16 @@ test.for(Object.keys(LEAVING_TOOLS))(
     world.agent("writer", "sandbox: true");
     const ask = (command) => call(LEAVING_TOOLS[name], { command, reason: "It writes outside." });
     const { shell } = CLIS[name];
-    // OpenCode 2 lacks the tool in its first request.
-    model.on("install", shell("true"), ask("sh allowed.sh"), ask("sh denied.sh"), shell("sh after.sh"), "Done.");
+    const replies = [ask("sh allowed.sh"), ask("sh denied.sh"), shell("sh after.sh"), "Done."];
+    // OpenCode 2 connects to MCP servers in the background, so the model marks time until it is offered the tool.
+    const reply = ({ tools, results }) =>
+      name !== "opencode v2" || tools.includes(LEAVING_TOOLS[name])
+        ? replies.shift()
+        : shell(`sleep 1; echo ${results.length}`);
+    model.on("install", ...Array(30).fill(reply));
     const { stdout } = await world.deputy(["run", "--agent", "writer", "--model", choice, "--prompt", "install"]);
     const { results, tools } = model.requests.at(-1);
-    expect(results.slice(1), stdout).toEqual(
+    expect(results.slice(-3), stdout).toEqual(
       ["ran allowed", "may not leave", "ran after"].map((text) => expect.stringContaining(text)),
     );
     expect(["../allowed", "../denied", "../after"].filter(world.exists)).toEqual(["../allowed"]);
