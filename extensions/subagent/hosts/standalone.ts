@@ -3,6 +3,7 @@ import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Place } from "../agents/folders.ts";
+import { plainSetup } from "../backends/pi/launch.ts";
 import { askPiForModels } from "../backends/pi/models.ts";
 import { PiPool } from "../backends/pi/pool.ts";
 import { Refusal } from "../common/errors.ts";
@@ -82,12 +83,8 @@ export class StandaloneHost {
       parent,
       canAnswer,
       consent: standaloneConsent(place),
-      piModels: ({ backends, spareSeconds, startupSeconds }) =>
-        askPiForModels(
-          this.runtime.pool,
-          { cwd, origin: cwd, parent, settings: backends?.pi ?? {}, spareSeconds },
-          startupSeconds,
-        ),
+      piModels: (settings) =>
+        askPiForModels(this.runtime.pool, plainSetup(cwd, parent, settings), settings.startupSeconds),
     };
   }
 }

@@ -1,6 +1,7 @@
 import type { Agent } from "../agents/agent.ts";
 import { findAgent, loadCatalog } from "../agents/catalog.ts";
 import type { Backend } from "../backends/backend.ts";
+import { plainSetup } from "../backends/pi/launch.ts";
 import { type PiModels, withAccountModels } from "../backends/pi/models.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
 import { Backends } from "../backends/registry.ts";
@@ -103,14 +104,7 @@ function modelSources(caller: Caller, pool: PiPool, settings: Settings): ModelSo
   };
   let accountModels: Promise<PiModels> | undefined;
   const piModelsWithAccounts = (): Promise<PiModels> => {
-    const { cwd, parent } = caller;
-    const setup = {
-      cwd,
-      origin: cwd,
-      parent,
-      settings: settings.backends?.pi ?? {},
-      spareSeconds: settings.spareSeconds,
-    };
+    const setup = plainSetup(caller.cwd, caller.parent, settings);
     accountModels ??= piModels().then((own) => withAccountModels(own, pool, setup, settings.startupSeconds));
     return accountModels;
   };

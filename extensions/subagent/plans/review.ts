@@ -1,5 +1,6 @@
 import { mkdir } from "node:fs/promises";
 import type { PiParent } from "../backends/backend.ts";
+import { plainSetup } from "../backends/pi/launch.ts";
 import { askPiForModels } from "../backends/pi/models.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
 import { Backends } from "../backends/registry.ts";
@@ -28,13 +29,7 @@ export async function prepareReview(
 ): Promise<PreparedStep> {
   const cwd = storePath(parent.agentDir, "review");
   await mkdir(cwd, { recursive: true, mode: 0o700 });
-  const setup = {
-    cwd,
-    origin: cwd,
-    parent,
-    settings: settings.backends?.pi ?? {},
-    spareSeconds: settings.spareSeconds,
-  };
+  const setup = plainSetup(cwd, parent, settings);
   const { backend, model, thinking } = await chooseModel(wish, undefined, {
     settings,
     backends: new Backends(pool, settings),

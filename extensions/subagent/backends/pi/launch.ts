@@ -1,8 +1,9 @@
 import { fileURLToPath } from "node:url";
 import { isInside } from "../../common/paths.ts";
+import type { Settings } from "../../common/settings.ts";
 import { savedTrust } from "../../common/trust.ts";
 import type { Launch } from "../../process/child.ts";
-import type { ChildSetup } from "../backend.ts";
+import type { ChildSetup, PiParent } from "../backend.ts";
 import { findProgram } from "../programs.ts";
 import { PI } from "./facts.ts";
 
@@ -39,4 +40,9 @@ function trustOf({ cwd, origin, parent }: Pick<ChildSetup, "cwd" | "origin" | "p
 function withoutApiKey(flags: string[]): string[] {
   const at = flags.indexOf("--api-key");
   return at < 0 ? flags : flags.toSpliced(at, 2);
+}
+
+/** The set-up of a child in `cwd` for which no agent is known yet. */
+export function plainSetup(cwd: string, parent: PiParent, { backends, spareSeconds }: Settings): ChildSetup {
+  return { cwd, origin: cwd, parent, settings: backends?.pi ?? {}, spareSeconds };
 }

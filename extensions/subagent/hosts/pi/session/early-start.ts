@@ -1,4 +1,5 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { plainSetup } from "../../../backends/pi/launch.ts";
 import { PiPool } from "../../../backends/pi/pool.ts";
 import { readUserSettings } from "../../../common/settings.ts";
 import { piParent } from "./parent.ts";
@@ -12,12 +13,8 @@ export function sharedPool(): PiPool {
 /** Starts children of the usual kind, before the agent is known. One that turns out not to fit expires unused. */
 export function startEarly(ctx: ExtensionContext, count: number): void {
   const parent = piParent(ctx);
-  const { concurrency, spareSeconds, backends } = readUserSettings(parent.agentDir);
+  const settings = readUserSettings(parent.agentDir);
   const pool = sharedPool();
-  pool.limit = concurrency;
-  pool.warm(
-    { cwd: ctx.cwd, origin: ctx.cwd, parent, settings: backends?.pi ?? {}, spareSeconds },
-    count,
-    ctx.model && `${ctx.model.provider}/${ctx.model.id}`,
-  );
+  pool.limit = settings.concurrency;
+  pool.warm(plainSetup(ctx.cwd, parent, settings), count, ctx.model && `${ctx.model.provider}/${ctx.model.id}`);
 }
