@@ -7,18 +7,14 @@ import { openWorktree } from "../../extensions/subagent/workspaces/open.ts";
 import { summarisePaths } from "../../extensions/subagent/workspaces/paths.ts";
 import * as report from "../../extensions/subagent/workspaces/report.ts";
 import { test as base, expect } from "../support/test.ts";
-import { repository } from "./support.ts";
+import { repositoryForDirectCalls } from "./support.ts";
 
 const describeWorktree = (worktree) => report.describeWorktree(worktree, "one", "shell");
 
 /** Runs the real opening and closing around a shell script that stands for the agent. */
 const test = base.extend({
   repo: async ({ world }, use) => {
-    vi.stubEnv("HOME", world.home);
-    vi.stubEnv("XDG_CONFIG_HOME", undefined);
-    repository(world);
-    world.git("config", "--global", "user.name", "Test");
-    world.git("config", "--global", "user.email", "test@example.com");
+    repositoryForDirectCalls(world);
     const sh = async (script, cwd = world.cwd) => {
       const save = 'save() { echo "$1" > "$1"; git add "$1"; git commit -qm "$1"; }';
       const env = { CHECKOUT: world.cwd };

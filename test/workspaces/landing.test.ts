@@ -11,7 +11,7 @@ import { removeDiscarded } from "../../extensions/subagent/workspaces/landing/in
 import { openWorktree } from "../../extensions/subagent/workspaces/open.ts";
 import { readWorkspace, recordJobIn, writeWorkspace } from "../../extensions/subagent/workspaces/workspace.ts";
 import { test as base, expect, until } from "../support/test.ts";
-import { repository } from "./support.ts";
+import { repositoryForDirectCalls } from "./support.ts";
 
 const ONE = "job_0000000001";
 const TWO = "job_0000000002";
@@ -19,11 +19,7 @@ const TWO = "job_0000000002";
 /** A shell script stands for the agent. No job has a record, so all of this also holds after jobs have expired. */
 const test = base.extend({
   repo: async ({ world }, use) => {
-    vi.stubEnv("HOME", world.home);
-    vi.stubEnv("XDG_CONFIG_HOME", undefined);
-    repository(world);
-    world.git("config", "--global", "user.name", "Test");
-    world.git("config", "--global", "user.email", "test@example.com");
+    repositoryForDirectCalls(world);
     const sh = async (script, cwd = world.cwd) => {
       const { exitCode, stdout, stderr } = await world.spawn("sh", ["-ec", script], { cwd });
       expect(exitCode, stderr).toBe(0);

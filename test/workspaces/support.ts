@@ -1,3 +1,4 @@
+import { vi } from "vitest";
 /** A repository with one commit, uncommitted work, and an agent that runs in a worktree. */
 export function repository(world) {
   world.git("init");
@@ -13,4 +14,13 @@ export function repository(world) {
   world.write("tracked.txt", "uncommitted\n");
   world.write("untracked.txt", "new\n");
   world.agent("editor", "isolation: worktree");
+}
+
+/** For tests that call our git code in this process, where it must read the world's git settings and no others. */
+export function repositoryForDirectCalls(world) {
+  vi.stubEnv("HOME", world.home);
+  vi.stubEnv("XDG_CONFIG_HOME", undefined);
+  repository(world);
+  world.git("config", "--global", "user.name", "Test");
+  world.git("config", "--global", "user.email", "test@example.com");
 }
