@@ -1,4 +1,5 @@
 import { existsSync, mkdirSync } from "node:fs";
+import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { execa } from "execa";
@@ -33,7 +34,15 @@ const HOSTS = {
   gemini: (folder: string) =>
     byCommand("gemini", ["--scope", "user", "deputy"], () => listsServer(join(folder, "settings.json"))),
   cursor: (folder: string) => byFile(join(folder, "mcp.json")),
+  antigravity: (folder: string) => byFile(join(folder, "mcp_config.json")),
 };
+type Host = keyof typeof HOSTS;
+const HOST_NAMES = Object.keys(HOSTS) as Host[];
+
+function folderOf(host: Host): string {
+  // Antigravity's editor and its CLI both read this folder, which Gemini CLI's variable is not known to move.
+  return host === "antigravity" ? join(homedir(), ".gemini", "config") : toolHome(host);
+}
 
 function runProgram(program: string, args: string[]): Promise<unknown> {
   return execa(program, args, { env: childEnvironment({}), extendEnv: false, stdin: "ignore", timeout: 60_000 });
@@ -88,15 +97,15 @@ function writing(path: string, text: string, description: string): Change {
 }
 
 export const setup: Command = {
-  usage: "setup --host claude|codex|cursor|gemini [--dry-run]",
+  usage: `setup --host ${HOST_NAMES.join("|")} [--dry-run]`,
   summary: "Install the sub-agents skill and the MCP server in another coding agent",
   async run(args) {
     const { flags } = readArguments(args, {
-      host: oneOf(["claude", "codex", "cursor", "gemini"]),
+      host: oneOf(HOST_NAMES),
       "dry-run": switchFlag,
     });
     if (!flags.host) throw new UsageError("Say which program to set up, with --host.");
-    const folder = toolHome(flags.host);
+    const folder = folderOf(flags.host);
     const changes = [skillIn(folder), await HOSTS[flags.host](folder)];
     if (!flags["dry-run"]) for (const change of changes) await change.apply?.();
     const steps = changes.map(({ description, apply }) => ({ description, changes: apply !== undefined }));
