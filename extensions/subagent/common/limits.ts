@@ -12,6 +12,7 @@ export const LIMITS = {
   protocolLineLength: 64 * MIB,
   /** pi's cap on a tool result. */
   resultBytes: 50 * 1024,
+  listedJobs: 30,
   recordDays: 14,
   /** Longer delays overflow Node's timers. */
   seconds: 2_000_000,

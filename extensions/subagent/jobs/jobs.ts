@@ -12,10 +12,10 @@ import type { AccountSeat } from "./account-seat.ts";
 import { type Credential, credentialsIn } from "./credentials.ts";
 import { Job, type JobHooks } from "./job.ts";
 import { isUndelivered } from "./lifecycle.ts";
-import { inListOrder } from "./list-order.ts";
 import { isAlive } from "./owner.ts";
 import { JOB_ID, type JobRecord, type JobSpec } from "./record.ts";
 import { Scheduler } from "./scheduler.ts";
+import { JobSearch } from "./search.ts";
 import { warnOfSharedFolder } from "./shared-folder.ts";
 import { JobStore } from "./store.ts";
 
@@ -123,17 +123,12 @@ export class Jobs {
     return owner.pid !== process.pid && (life.phase !== "ended" || !life.told) && isAlive(owner, createdAt);
   }
 
-  /** Newest first. Damaged records are passed over. */
-  records(): JobRecord[] {
-    const stored = this.store.ids().flatMap((id) => (this.live.has(id) ? [] : (this.store.read(id) ?? [])));
-    return [...stored, ...this.current.map((job) => job.record)].sort((a, b) => b.createdAt - a.createdAt);
-  }
-
-  /** Those of this process, this conversation or this folder, with the ones still going first. */
-  recordsFor(session: string, cwd: string): JobRecord[] {
-    const isNear = ({ owner }: JobRecord): boolean =>
-      owner.pid === process.pid || owner.session === session || owner.cwd === cwd;
-    return inListOrder(this.records().filter(isNear));
+  /** Looks through the jobs of every process, as they are now. */
+  search(): JobSearch {
+    return new JobSearch(
+      this.store,
+      this.current.map((job) => job.record),
+    );
   }
 
   /**
@@ -141,7 +136,7 @@ export class Jobs {
    * conversation holds all the same, because that process died before it could store that it had delivered them.
    */
   loadUndelivered(session: string, shown: ReadonlySet<string> = new Set()): void {
-    for (const record of this.records()) {
+    for (const record of this.search().all({ undeliveredTo: session })) {
       if (record.owner.session !== session || !isUndelivered(record.life) || this.isElsewhere(record)) continue;
       const job = this.find(record.id);
       this.live.set(job.id, job);

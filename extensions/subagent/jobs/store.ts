@@ -7,8 +7,11 @@ import { makePrivateFolder, readStored, writePrivate } from "../common/files.ts"
 import { LIMITS } from "../common/limits.ts";
 import { storePath } from "../common/paths.ts";
 import { parseJson } from "../common/schema.ts";
+import { JobIndex } from "./job-index.ts";
 import { isAlive } from "./owner.ts";
 import { JOB_ID, JobRecord, TranscriptEntry } from "./record.ts";
+
+const DAY_MS = 24 * 3600 * 1000;
 
 const LOST: Failure = {
   outcome: "lost",
@@ -19,9 +22,14 @@ const LOST: Failure = {
 /** A folder per job, so that windows share no file and damage stays within one job. */
 export class JobStore {
   readonly root: string;
+  readonly index: JobIndex;
+  /** An empty file, which was last written when old jobs were last removed. */
+  private readonly expiryMark: string;
 
   constructor(agentDir: string) {
     this.root = storePath(agentDir, "jobs");
+    this.index = new JobIndex(storePath(agentDir, "job-index"));
+    this.expiryMark = storePath(agentDir, "jobs-expired");
   }
 
   folder(id: string): string {
@@ -38,6 +46,7 @@ export class JobStore {
     await makePrivateFolder(this.folder(record.id));
     if (answer !== undefined) await writePrivate(this.answerPath(record.id), answer);
     await writePrivate(join(this.folder(record.id), "record.json"), json);
+    this.index.add(JSON.parse(json));
     const lines = entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
     if (lines) await appendFile(join(this.folder(record.id), "transcript.jsonl"), lines, { mode: 0o600 });
   }
@@ -70,12 +79,21 @@ export class JobStore {
     }
   }
 
-  /** Removes jobs untouched for the retention time. Worktrees live elsewhere and are never removed this way. */
+  /** Once a day, removes jobs untouched for the retention time. Worktrees live elsewhere and are never removed this way. */
   async expire(): Promise<void> {
-    const oldest = Date.now() - LIMITS.recordDays * 24 * 3600 * 1000;
+    const lastTime = statSync(this.expiryMark, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    if (Math.abs(Date.now() - lastTime) < DAY_MS) return;
+    const oldest = Date.now() - LIMITS.recordDays * DAY_MS;
     for (const id of (await readdir(this.root)).filter((name) => JOB_ID.test(name))) {
-      const { mtimeMs } = await stat(this.folder(id));
-      if (mtimeMs < oldest) await rm(this.folder(id), { recursive: true, force: true });
+      // A job that cannot be removed, or that another process has just removed, must not keep the rest.
+      await this.removeIfOlder(id, oldest).catch(() => {});
     }
+    await writePrivate(this.expiryMark, "");
+    await this.index.keepOnly(new Set(this.ids()));
+  }
+
+  private async removeIfOlder(id: string, oldest: number): Promise<void> {
+    const { mtimeMs } = await stat(this.folder(id));
+    if (mtimeMs < oldest) await rm(this.folder(id), { recursive: true, force: true });
   }
 }

@@ -8,6 +8,7 @@ import { headAndTail, oneLine } from "../common/text.ts";
 import { CHILD_MARKER, type LandingAction } from "../common/vocabulary.ts";
 import type { Jobs } from "../jobs/jobs.ts";
 import { JOB_ID, type JobRecord } from "../jobs/record.ts";
+import type { JobSearch } from "../jobs/search.ts";
 import { realPathOf } from "../process/real-path.ts";
 import { land } from "../workspaces/landing/actions.ts";
 import type { Named } from "../workspaces/landing/describe.ts";
@@ -28,10 +29,10 @@ export interface Unlanded {
 export async function landJob(jobs: Jobs, action: LandingAction, id: string): Promise<Named> {
   if (process.env[CHILD_MARKER])
     throw new Refusal("limit", `A subagent cannot ${action} a job's work. Leave that to whoever gave you the task.`);
-  const records = jobs.records();
-  const workspace = await workspaceOf(id, records, jobs.agentDir);
+  const search = jobs.search();
+  const workspace = await workspaceOf(id, search, jobs.agentDir);
   if (!workspace) refuseWithoutWorktree(jobs.find(id).record, action);
-  const sharers = jobsIn(workspace.worktree.path, records);
+  const sharers = search.all({ worktree: workspace.worktree.path });
   const running = sharers.find(({ life }) => life.phase !== "ended");
   if (running) refuseAsRunning(running);
   // In a shared worktree, the job that was named may be a reviewer, who could not resolve a conflict.
@@ -52,19 +53,15 @@ function refuseAsRunning({ id }: JobRecord): never {
   throw new Refusal("invalid", `${id} has not ended. Wait for it to end, or stop it, and then try again.`);
 }
 
-function jobsIn(path: string, records: JobRecord[]): JobRecord[] {
-  return records.filter(({ worktree }) => worktree?.path === path);
-}
-
 /** A worktree from a release that kept no record of it is known from its jobs' records, and after those from git. */
-async function workspaceOf(id: string, records: JobRecord[], agentDir: string): Promise<Workspace | undefined> {
+async function workspaceOf(id: string, search: JobSearch, agentDir: string): Promise<Workspace | undefined> {
   if (!JOB_ID.test(id)) return undefined;
-  const named = records.find((record) => record.id === id);
+  const named = search.record(id);
   if (named && !named.worktree) return undefined;
   const path = named?.worktree?.path ?? storePath(agentDir, "worktrees", id);
   const stored = readWorkspace(path) ?? listWorkspaces(agentDir).find(({ jobs }) => jobs.includes(id));
   if (stored) return stored;
-  const sharers = jobsIn(path, records);
+  const sharers = search.all({ worktree: path });
   const [newest] = sharers;
   if (!newest?.worktree) return isWorktree(path) ? recoverWorkspace(agentDir, id) : undefined;
   return {
@@ -79,19 +76,20 @@ async function workspaceOf(id: string, records: JobRecord[], agentDir: string): 
 /** Newest first, however old. With `cwd`, only the work for the checkout that holds that folder. */
 export async function unlandedWork(jobs: Jobs, cwd?: string): Promise<Unlanded[]> {
   const { agentDir } = jobs;
-  const records = jobs.records();
+  const search = jobs.search();
+  const inUse = new Set(search.unfinished().map(({ worktree }) => worktree?.path));
   const workspaces = listWorkspaces(agentDir);
   const recorded = new Set(workspaces.map(({ worktree }) => basename(worktree.path)));
   for (const id of worktreeIds(agentDir).filter((id) => !recorded.has(id))) {
     // A folder that git no longer takes for a worktree has nothing that could be applied.
-    const workspace = await workspaceOf(id, records, agentDir).catch(() => undefined);
+    const workspace = await workspaceOf(id, search, agentDir).catch(() => undefined);
     if (workspace) workspaces.push(workspace);
   }
   const found: Unlanded[] = [];
   for (const workspace of workspaces.sort((a, b) => b.updatedAt - a.updatedAt)) {
     const { repository, path } = workspace.worktree;
     if (cwd && !isInside(repository, realPathOf(cwd))) continue;
-    if (jobsIn(path, records).some(({ life }) => life.phase !== "ended")) continue;
+    if (inUse.has(path)) continue;
     // When git cannot tell, the work is listed, since hiding it could lose it.
     if (!(await isUnlanded(workspace).catch(() => true))) continue;
     const { title, jobs: ids, updatedAt } = workspace;

@@ -13,7 +13,7 @@ export const jobs: Command = {
     const [id] = readArguments(args, {}, 1).words;
     const known = new StandaloneHost().runtime.jobs;
     if (!id) {
-      const records = known.records();
+      const { records } = known.search().listAll();
       return {
         text: records.map(listLine).join("\n") || "There are no jobs.",
         json: { jobs: records.map((record) => jobJson(record)) },

@@ -1,6 +1,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { STOPPED } from "../../../backends/failures.ts";
 import { Refusal } from "../../../common/errors.ts";
+import { LIMITS } from "../../../common/limits.ts";
 import { oneLine } from "../../../common/text.ts";
 import { isLandingAction } from "../../../common/vocabulary.ts";
 import type { Job } from "../../../jobs/job.ts";
@@ -37,16 +38,18 @@ export async function showJobs(session: Session, ctx: ExtensionContext, text: st
 }
 
 /** Work that has not landed is offered even when its job has expired or ran in another folder, and opens as a diff. */
-async function pickJob(session: Session, ctx: ExtensionContext): Promise<void> {
+async function pickJob(session: Session, ctx: ExtensionContext, limit: number = LIMITS.listedJobs): Promise<void> {
   const { jobs } = session.runtime;
   const unlanded = new Map((await unlandedWork(jobs, ctx.cwd)).map(({ id, title }) => [id, title]));
   const choices = new Map<string, () => Promise<unknown>>();
-  for (const { spec, life, task, id } of jobs.recordsFor(session.id, ctx.cwd)) {
+  const { records, older } = jobs.search().listNear(session.id, ctx.cwd, limit);
+  for (const { spec, life, task, id } of records) {
     const status = unlanded.delete(id) ? `${statusOf(life)}, not landed` : statusOf(life);
     choices.set(`${oneLine(spec.label, 40)} · ${status} · ${oneLine(task, 60)} · ${id}`, () => watch(session, ctx, id));
   }
   for (const [id, title] of unlanded)
     choices.set(`not landed · ${oneLine(title, 100)} · ${id}`, () => landForUser(session, ctx, "diff", id));
+  if (older > 0) choices.set(`… and ${older} older`, () => pickJob(session, ctx, limit * 10));
   if (choices.size === 0) return say(ctx, await listJobs(jobs, session.id, ctx.cwd));
   await choices.get((await session.dialogs.pick("Jobs", [...choices.keys()])) ?? "")?.();
 }

@@ -1,5 +1,6 @@
 import type { AgentToolUpdateCallback, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Refusal } from "../../../common/errors.ts";
+import { LIMITS } from "../../../common/limits.ts";
 import { paragraphs } from "../../../common/text.ts";
 import { isLandingAction } from "../../../common/vocabulary.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
@@ -14,8 +15,6 @@ import type { Details } from "../views/results.ts";
 import { untilUserTypes } from "../workarounds/polling.ts";
 import type { JobParameters } from "./parameters.ts";
 import { refuseLandingInPlanMode, refuseWritersInPlanMode } from "./writers.ts";
-
-const LISTED = 30;
 
 export async function actOnJob(
   session: Session,
@@ -58,9 +57,9 @@ export async function listJobs(jobs: Jobs, sessionId: string, cwd: string): Prom
     if (jobs.isElsewhere(record)) return " · in another window";
     return record.owner.session === sessionId ? "" : " · from another conversation";
   };
-  const records = jobs.recordsFor(sessionId, cwd);
-  const lines = records.slice(0, LISTED).map((record) => listLine(record) + whereItIs(record));
-  if (records.length > LISTED) lines.push(`… and ${records.length - LISTED} older.`);
+  const { records, older } = jobs.search().listNear(sessionId, cwd, LIMITS.listedJobs);
+  const lines = records.map((record) => listLine(record) + whereItIs(record));
+  if (older > 0) lines.push(`… and ${older} older.`);
   const unlanded = unlandedLines(await unlandedWork(jobs, cwd));
   return paragraphs(lines.join("\n"), unlanded.join("\n")) || "There are no jobs in this folder.";
 }

@@ -1,0 +1,112 @@
+import { appendFileSync, readFileSync } from "node:fs";
+import { digestOf, writePrivate } from "../common/files.ts";
+import { isUndelivered } from "./lifecycle.ts";
+import type { JobRecord } from "./record.ts";
+
+/** What a job can be looked up by. */
+export interface Keys {
+  pid?: number;
+  session?: string;
+  cwd?: string;
+  run?: string;
+  conversation?: string;
+  worktree?: string;
+  /** The session that has yet to get its question or result. The index may still say so after the delivery. */
+  undeliveredTo?: string;
+}
+
+/** Enough of a job to tell whether its record is worth reading. */
+export interface Summary {
+  id: string;
+  createdAt: number;
+  isOver: boolean;
+  /** The job whose history this one adds to. */
+  follows: string | undefined;
+  /** The tags of its keys, with spaces between them. */
+  tags: string;
+}
+
+/** The full stop tells a whole line from one that a crash cut short. */
+const LINE = /^(job_[0-9a-f]{10}) (\d+) (job_[0-9a-f]{10})? ([0-9a-f ]+)\.$/gm;
+
+/** A tag is a short digest of a key, so that a line stays short and holds nobody's text. */
+export function tagsOf(keys: Keys): string[] {
+  const given = Object.entries(keys).filter(([, value]) => value !== undefined);
+  return given.map(([name, value]) => digestOf(`${name} ${value}`).slice(0, 12));
+}
+
+export function summaryOf(record: JobRecord): Summary {
+  const { id, createdAt, owner, life } = record;
+  const isOver = life.phase === "ended";
+  // A follow-up that never started, or was turned away from its worktree, has nothing to add to the history.
+  const isVoid = isOver && (!record.startedAt || !record.conversation);
+  const tags = tagsOf({
+    pid: owner.pid,
+    session: owner.session,
+    cwd: owner.cwd,
+    run: record.position?.run,
+    conversation: record.conversation?.id,
+    worktree: record.worktree?.path,
+    undeliveredTo: isUndelivered(life) ? owner.session : undefined,
+  });
+  return { id, createdAt, isOver, follows: isVoid ? undefined : record.continues, tags: tags.join(" ") };
+}
+
+function lineOf({ id, createdAt, follows = "", tags }: Summary): string {
+  return `${id} ${Math.round(createdAt)} ${follows} ${tags}.\n`;
+}
+
+/**
+ * A file with a line for each job that has ended, to which every process appends. A job's last line counts. It is only
+ * a shortcut: a job with no line is read from its record, and a line with no job is passed over. So it needs no lock,
+ * and a failure to read or write it costs only time.
+ */
+export class JobIndex {
+  private readonly path: string;
+  private readonly summaries = new Map<string, Summary>();
+  private bytesRead = 0;
+
+  constructor(path: string) {
+    this.path = path;
+  }
+
+  /** The summaries by id, with the lines that were appended since the last call. */
+  read(): ReadonlyMap<string, Summary> {
+    const bytes = this.contents();
+    const unread = bytes.toString("latin1", bytes.length < this.bytesRead ? 0 : this.bytesRead);
+    this.bytesRead = bytes.lastIndexOf("\n") + 1;
+    for (const line of unread.matchAll(LINE)) {
+      const id = line[1] ?? "";
+      this.summaries.set(id, { id, createdAt: Number(line[2]), isOver: true, follows: line[3], tags: line[4] ?? "" });
+    }
+    return this.summaries;
+  }
+
+  /** Takes note of a record as the store has it. One that has not ended can still change, and is left out. */
+  add(record: JobRecord): void {
+    if (record.life.phase !== "ended") return;
+    const summary = summaryOf(record);
+    if (this.summaries.get(record.id)?.tags === summary.tags) return;
+    this.summaries.set(record.id, summary);
+    try {
+      appendFileSync(this.path, lineOf(summary), { mode: 0o600 });
+    } catch {
+      // The next process reads this job's record instead.
+    }
+  }
+
+  /** Rewrites the file with one line for each of these jobs. */
+  async keepOnly(ids: ReadonlySet<string>): Promise<void> {
+    for (const id of this.read().keys()) if (!ids.has(id)) this.summaries.delete(id);
+    await writePrivate(this.path, Array.from(this.summaries.values(), lineOf).join(""));
+    this.bytesRead = 0;
+  }
+
+  private contents(): Buffer {
+    try {
+      return readFileSync(this.path);
+    } catch {
+      return Buffer.alloc(0);
+    }
+  }
+}
