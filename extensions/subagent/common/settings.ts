@@ -143,6 +143,10 @@ export const UserSettings = Type.Partial(
       description: "Commands that a model may give as a check unasked, on backends other than pi.",
     }),
     spareSeconds: seconds("spareSeconds", "How long an idle pi child is kept. 0 keeps none.", 0),
+    detachBackground: Type.Boolean({
+      default: false,
+      description: "Let background jobs outlive whoever started them.",
+    }),
     trustProjectAgents: Type.Boolean({ default: false, description: "Run project agents without asking." }),
     sandbox: SandboxSettings,
     acpAgents: Type.Record(Type.String(), AcpAgent, { description: "Further ACP backends, by name." }),

@@ -19,6 +19,8 @@ export interface JobJson {
   account?: string;
   /** The job whose history it took up. */
   continues?: string;
+  /** Only a job that runs in a process of its own has this. */
+  detached?: boolean;
   /** The answer, or any partial text. Left out of lists. */
   result?: string;
   error: string | null;
@@ -48,6 +50,7 @@ export function jobJson(record: JobRecord, result?: string, audience: Audience =
     model: modelOf(record),
     account,
     continues,
+    detached: record.detached,
     result,
     error: failure?.cause ?? null,
     next: failure?.next,

@@ -42,6 +42,8 @@ export const JobRecord = Type.Object({
     session: Type.String(),
     cwd: Type.String(),
   }),
+  /** Set when the process that runs it exists for its run alone, and outlives whoever started that. */
+  detached: Type.Optional(Type.Boolean()),
   /** Set when a workflow, or a job that asked for a review, takes the result, which then enters no conversation. */
   workflow: Type.Optional(Type.String()),
   /** The run that it belongs to, and its place among that run's jobs. */

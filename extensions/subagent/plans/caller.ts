@@ -5,22 +5,36 @@ import type { Usage } from "../backends/usage.ts";
 import type { Settings } from "../common/settings.ts";
 import type { ConsentSource } from "./consent.ts";
 
+/** `usage` is what it cost to write, until a job has been charged with that. */
+export interface Summary {
+  text: string;
+  usage?: Usage;
+}
+
 /** A copy of the parent's conversation, taken when the call was made. */
 export interface ParentConversation {
   /** The text of each message, with the oldest first. */
   messages: string[];
-  summarise(messages: string, signal: AbortSignal): Promise<{ text: string; usage: Usage }>;
+  /** Only the parent can do this, so a plan that leaves its process takes `summary` along instead. */
+  summarise(messages: string, signal: AbortSignal): Promise<Summary>;
+  summary?: Summary;
   contextWindow?: number;
 }
 
-/** All that the run path needs from a host. Only `parent` and plain values are used once the jobs have started. */
-export interface Caller extends Place {
+/** What a run knows of whoever started it. It is plain data, so that it can go to a detached process. */
+export interface Starter extends Place {
   /** The conversation that results belong to. */
   session: string;
   parent: PiParent;
-  consent: ConsentSource;
   /** Whether somebody will answer a child's `ask_parent`. */
   canAnswer: boolean;
+  /** Whether its jobs run in a process of their own. Absent, `detachBackground` decides for background work. */
+  detached?: boolean;
+}
+
+/** All that the run path needs from a host. */
+export interface Caller extends Starter {
+  consent: ConsentSource;
   piModels(settings: Settings): Promise<PiModels> | PiModels;
   /** Only a host that has a conversation to pass on provides this. */
   conversation?(): ParentConversation;

@@ -1,9 +1,8 @@
 import { aborted } from "node:util";
-import type { Usage } from "../backends/usage.ts";
 import { headAndTail } from "../common/text.ts";
 import type { ContextMode } from "../common/vocabulary.ts";
 import type { Execution } from "../jobs/execute.ts";
-import type { ParentConversation } from "./caller.ts";
+import type { ParentConversation, Summary } from "./caller.ts";
 
 /** The context window, in tokens, of a model whose backend does not report one. */
 const ASSUMED_WINDOW = 128_000;
@@ -13,8 +12,14 @@ const SEPARATOR = "\n\n";
 /** This much is kept free for the line that says how many messages were left out. */
 const OMISSION_BYTES = 100;
 
+/** How much of the parent's conversation a step is told, and the context window that this must fit. */
+export interface HistoryWish {
+  mode: ContextMode;
+  contextWindow?: number;
+}
+
 /** Gives a job the means to get its history, or nothing when the conversation is empty. */
-export type HistorySource = (mode: ContextMode, contextWindow?: number) => Execution["history"];
+export type HistorySource = (wish: HistoryWish) => Execution["history"];
 
 /** Keeps the opening, which states the goal, and as much of the end as fits. */
 export function fitConversation(messages: string[], contextWindow: number = ASSUMED_WINDOW): string {
@@ -40,25 +45,32 @@ function newestThatFit(messages: string[], room: number): string[] {
   return kept.reverse();
 }
 
-/** The jobs of one call use one source. They share one summary, whose cost goes to the job that had it written. */
+/** The jobs of one run use one source. They share one summary, whose cost goes to the job that takes it first. */
 export function historySource(conversation: ParentConversation): HistorySource {
-  const { messages } = conversation;
-  let summary: Promise<{ text: string; usage: Usage }> | undefined;
+  let writing: Promise<Summary> | undefined;
 
-  async function summarise(signal: AbortSignal): Promise<{ text: string; usage?: Usage }> {
-    if (summary) {
-      // The job that began the summary may be stopped before it is written, and then this job writes another.
-      const shared = await Promise.race([summary.catch(() => undefined), aborted(signal, summary)]);
-      if (shared && !signal.aborted) return { text: shared.text };
-    }
+  async function takeSummary(signal: AbortSignal): Promise<Summary> {
+    // The job that began the summary may be stopped before it is written, and then this job writes another.
+    if (writing) await Promise.race([writing.catch(() => undefined), aborted(signal, writing)]);
     signal.throwIfAborted();
-    summary = conversation.summarise(fitConversation(messages, conversation.contextWindow), signal);
-    return summary;
+    writing = writeSummary(conversation, signal);
+    const { text } = await writing;
+    const usage = conversation.summary?.usage;
+    conversation.summary = { text };
+    return { text, usage };
   }
 
-  return (mode, contextWindow) => {
+  return ({ mode, contextWindow }) => {
+    const { messages } = conversation;
     if (messages.length === 0) return undefined;
     if (mode === "full") return async () => ({ text: fitConversation(messages, contextWindow) });
-    return summarise;
+    return takeSummary;
   };
+}
+
+/** Has the parent's model write the summary, unless the conversation already has one. */
+export async function writeSummary(conversation: ParentConversation, signal: AbortSignal): Promise<Summary> {
+  const { messages, contextWindow } = conversation;
+  conversation.summary ??= await conversation.summarise(fitConversation(messages, contextWindow), signal);
+  return conversation.summary;
 }

@@ -1,6 +1,5 @@
 import type { Agent } from "../agents/agent.ts";
 import { findAgent, loadCatalog } from "../agents/catalog.ts";
-import type { Backend } from "../backends/backend.ts";
 import { plainSetup } from "../backends/pi/launch.ts";
 import { type PiModels, withAccountModels } from "../backends/pi/models.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
@@ -9,15 +8,14 @@ import { isRefusal, Refusal } from "../common/errors.ts";
 import { isFolder } from "../common/files.ts";
 import { LIMITS, MIB } from "../common/limits.ts";
 import type { Settings } from "../common/settings.ts";
-import type { Execution } from "../jobs/execute.ts";
 import type { JobRecord, JobSpec } from "../jobs/record.ts";
 import { repositoryOf } from "../workspaces/git.ts";
 import { accessOn } from "./access.ts";
 import { addedFolders } from "./added-folders.ts";
-import type { Caller } from "./caller.ts";
+import type { Caller, ParentConversation } from "./caller.ts";
 import { settleChecks } from "./checks.ts";
 import { settleConfinement } from "./confinement.ts";
-import { type HistorySource, historySource } from "./history.ts";
+import type { HistoryWish } from "./history.ts";
 import { instructionsForFollowUp } from "./instructions.ts";
 import { checkSharedRepository, whoSeesWhat } from "./isolation.ts";
 import { chooseModel, type ModelSources } from "./models.ts";
@@ -29,18 +27,19 @@ import { settleSetup } from "./worktree-setup.ts";
 export interface PreparedStep extends Pick<Step, "task" | "as"> {
   agent?: Agent;
   spec: JobSpec;
-  backend: Backend;
   notes: string[];
   /** Absent when the child is told nothing of the parent's conversation. */
-  history?: Execution["history"];
+  history?: HistoryWish;
   /** What a follow-up takes over from the job that it continues. */
   inherited?: Partial<JobRecord>;
 }
 
-/** A plan that has passed every check that can be made before it starts. */
+/** A plan that has passed every check that can be made before it starts. It must survive a trip through JSON. */
 export interface PreparedPlan extends Pick<Plan, "task" | "chained"> {
   phases: Phase<PreparedStep>[];
   settings: Settings;
+  /** Set when a step is told of the parent's conversation. */
+  conversation?: ParentConversation;
 }
 
 export function checkTask(task: string): void {
@@ -63,7 +62,7 @@ export async function preparePlan(
   const { settings, notes: settingsNotes } = await loadSettings(caller);
   const catalog = loadCatalog(caller, plan.scope ?? settings.agentScope, settings);
   const sources = modelSources(caller, pool, settings);
-  let historyFor: HistorySource | undefined;
+  let conversation: ParentConversation | undefined;
 
   async function prepareStep(step: Step): Promise<PreparedStep> {
     checkTask(step.task);
@@ -72,14 +71,14 @@ export async function preparePlan(
     const { spec, notes } = await specOf(step, agent, choice, plan, caller, settings);
     if (spec.isolation !== "none") await repositoryOf(spec.brief.cwd);
     const context = plan.context ?? agent?.context ?? "isolated";
-    const prepared = { task: step.task, as: step.as, agent, spec, backend: choice.backend, notes };
+    const prepared = { task: step.task, as: step.as, agent, spec, notes };
     if (context === "isolated") return prepared;
     if (!caller.conversation) {
       const note = `There is no conversation to pass on from here, so context "${context}" does not apply.`;
       return { ...prepared, notes: [...notes, note] };
     }
-    historyFor ??= historySource(caller.conversation());
-    return { ...prepared, history: historyFor(context, choice.contextWindow) };
+    conversation ??= caller.conversation();
+    return { ...prepared, history: { mode: context, contextWindow: choice.contextWindow } };
   }
 
   const phases = await prepareAll(plan.phases, prepareStep, knownProblems);
@@ -88,11 +87,11 @@ export async function preparePlan(
   const isolationNote = phases.length > 1 && whoSeesWhat(steps.map(({ spec }) => spec.isolation));
   steps[0]?.notes.unshift(...settingsNotes, ...(isolationNote ? [isolationNote] : []));
   dropRepeatedNotes(steps);
-  for (const { agent, backend } of steps) {
-    if (agent) await consentToAgent(agent, backend.name, caller, settings);
+  for (const { agent, spec } of steps) {
+    if (agent) await consentToAgent(agent, spec.backend, caller, settings);
   }
   await settleSetup(steps, caller, settings);
-  return { task: plan.task, chained: plan.chained, phases, settings };
+  return { task: plan.task, chained: plan.chained, phases, settings, conversation };
 }
 
 /** Asking pi for its models can start a process, so a plan asks only when a step needs them, and only once. */
@@ -193,7 +192,6 @@ export async function prepareFollowUp(
   const followUp: PreparedStep = {
     task: step.task,
     spec,
-    backend,
     notes: [...notes, step.note, sandboxNote].filter((note) => note !== undefined),
     inherited: { continues: id, firstTask: record.firstTask ?? record.task, conversation, account, worktree },
   };

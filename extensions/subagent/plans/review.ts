@@ -1,5 +1,5 @@
 import { mkdir } from "node:fs/promises";
-import type { PiParent } from "../backends/backend.ts";
+import type { Backend, PiParent } from "../backends/backend.ts";
 import { plainSetup } from "../backends/pi/launch.ts";
 import { askPiForModels } from "../backends/pi/models.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
@@ -12,7 +12,6 @@ import type { JobSpec } from "../jobs/record.ts";
 import { settleConfinement } from "./confinement.ts";
 import { composeInstructions } from "./instructions.ts";
 import { chooseModel } from "./models.ts";
-import type { PreparedStep } from "./prepare.ts";
 
 const NAME = "sandbox reviewer";
 const TIMEOUT_SECONDS = 180;
@@ -26,7 +25,7 @@ export async function prepareReview(
   parent: PiParent,
   settings: Settings,
   pool: PiPool,
-): Promise<PreparedStep> {
+): Promise<{ task: string; spec: JobSpec; backend: Backend }> {
   const cwd = storePath(parent.agentDir, "review");
   await mkdir(cwd, { recursive: true, mode: 0o700 });
   const setup = plainSetup(cwd, parent, settings);
@@ -56,5 +55,5 @@ export async function prepareReview(
     isolation: "none",
     timeoutSeconds: TIMEOUT_SECONDS,
   };
-  return { task: wish.task, spec, backend, notes: [] };
+  return { task: wish.task, spec, backend };
 }

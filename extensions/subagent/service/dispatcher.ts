@@ -1,4 +1,5 @@
 import type { PiPool } from "../backends/pi/pool.ts";
+import { Backends } from "../backends/registry.ts";
 import { until } from "../common/until.ts";
 import { seatFor } from "../jobs/account-seat.ts";
 import type { AskUser } from "../jobs/ask-user.ts";
@@ -8,7 +9,8 @@ import type { Job } from "../jobs/job.ts";
 import type { Jobs } from "../jobs/jobs.ts";
 import { failureOf } from "../jobs/lifecycle.ts";
 import { thisProcess } from "../jobs/owner.ts";
-import type { Caller } from "../plans/caller.ts";
+import type { Starter } from "../plans/caller.ts";
+import { historySource } from "../plans/history.ts";
 import type { PreparedPlan } from "../plans/prepare.ts";
 import type { Dispatcher } from "../workflows/run.ts";
 import { reviewerFor } from "./reviews.ts";
@@ -17,12 +19,14 @@ import { startAhead } from "./start-ahead.ts";
 /** Makes and starts the jobs of one run. With `workflow`, they report to it and not to the conversation. */
 export function dispatcherFor(
   { jobs, pool }: { jobs: Jobs; pool: PiPool },
-  { settings, chained }: PreparedPlan,
-  { session, cwd, parent, canAnswer }: Caller,
+  { settings, chained, conversation }: PreparedPlan,
+  { session, cwd, parent, canAnswer, detached }: Starter,
   askUser: AskUser,
   workflow: string | undefined,
   runsWorktree: HeldWorktree,
 ): Dispatcher {
+  const backends = new Backends(pool, settings);
+  const historyFor = conversation && historySource(conversation);
   const created: Job[] = [];
   const isRunClosing = (): boolean => {
     if (!runsWorktree.isOpen) return false;
@@ -33,13 +37,16 @@ export function dispatcherFor(
   return {
     create(step, task, position) {
       const owner = { ...thisProcess(), session, cwd };
-      const job = jobs.create(step.spec, task, { ...step.inherited, owner, workflow, position, notes: [] }, settings);
+      const fields = { ...step.inherited, owner, workflow, position, detached: detached || undefined, notes: [] };
+      const job = jobs.create(step.spec, task, fields, settings);
       for (const note of step.notes) job.note(note);
       job.isRunClosing = isRunClosing;
       created.push(job);
       return job;
     },
-    start(job, { backend, history }, task) {
+    start(job, step, task) {
+      const backend = backends.get(step.spec.backend);
+      const history = step.history && historyFor?.(step.history);
       const seat = seatFor(job, settings, parent.agentDir);
       const folder = jobs.store.folder(job.id);
       const askReviewer = reviewerFor(job, seat, { jobs, pool, settings, parent });
@@ -51,7 +58,7 @@ export function dispatcherFor(
     async expect(steps, current) {
       // The current jobs take their own children first, or they would take the ones meant for these steps.
       await until(jobs, () => current.every((job) => job.isOver || job.record.conversation));
-      if (current.some((job) => !job.isOver)) startAhead(steps, parent, settings);
+      if (current.some((job) => !job.isOver)) startAhead(steps, backends, parent, settings);
     },
     close: () => runsWorktree.close(),
     changed: () => jobs.announce(),

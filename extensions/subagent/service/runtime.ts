@@ -10,10 +10,11 @@ import { HeldWorktree } from "../jobs/held-worktree.ts";
 import type { Job } from "../jobs/job.ts";
 import { Jobs } from "../jobs/jobs.ts";
 import { JobQuota } from "../jobs/quota.ts";
-import type { Caller } from "../plans/caller.ts";
+import type { Caller, Starter } from "../plans/caller.ts";
 import { countJobs, type Plan, type Step } from "../plans/plan.ts";
 import { checkTask, type PreparedPlan, prepareFollowUp, preparePlan } from "../plans/prepare.ts";
 import { Run } from "../workflows/run.ts";
+import { spawnDetached } from "./detached/spawn.ts";
 import { dispatcherFor } from "./dispatcher.ts";
 import { asItStands, latestFollowUp, refuseIfInUse } from "./follow-ups.ts";
 
@@ -42,7 +43,7 @@ export class Runtime {
   private readonly runs = new Set<Run>();
   private readonly sharedWorktrees = new WeakMap<Run, HeldWorktree>();
   /** The follow-ups that messages are starting, by the id of the job that each continues. */
-  private readonly startingFollowUps = new Map<string, Promise<Run>>();
+  private readonly startingFollowUps = new Map<string, Promise<Job[]>>();
 
   constructor(agentDir: string, pool: PiPool) {
     this.jobs = new Jobs(agentDir);
@@ -53,7 +54,7 @@ export class Runtime {
     return preparePlan(plan, caller, this.pool, knownProblems);
   }
 
-  start(plan: PreparedPlan, caller: Caller, { workflow, resumes, reuseCompleted }: StartOptions = {}): Run {
+  start(plan: PreparedPlan, caller: Starter, { workflow, resumes, reuseCompleted }: StartOptions = {}): Run {
     const reserved = countJobs(plan.phases);
     this.quota.reserve(caller.session, reserved, plan.settings.maxJobsPerSession);
     this.pool.limit = plan.settings.concurrency;
@@ -70,14 +71,28 @@ export class Runtime {
     return run;
   }
 
-  /** Starts a new job with the history of exactly this finished one. */
-  async followUp(id: string, step: Step, caller: Caller): Promise<Run> {
+  /** Starts work that nobody stands waiting for, in a process of its own if the caller or the settings ask for that. */
+  async startInBackground(plan: PreparedPlan, caller: Starter, signal?: AbortSignal): Promise<Job[]> {
+    if (!(caller.detached ?? plan.settings.detachBackground)) return this.start(plan, caller).jobs;
+    const reserved = countJobs(plan.phases);
+    this.quota.reserve(caller.session, reserved, plan.settings.maxJobsPerSession);
+    try {
+      const ids = await spawnDetached(plan, caller, signal);
+      return ids.map((id) => this.jobs.find(id));
+    } catch (error) {
+      this.quota.giveBack(caller.session, reserved);
+      throw error;
+    }
+  }
+
+  /** The plan of a new job with the history of exactly this finished one. Start it at once. */
+  async prepareFollowUp(id: string, step: Step, caller: Caller): Promise<PreparedPlan> {
     const { record } = this.jobs.find(id);
     const backends = this.backendsOf(caller);
     const plan = await prepareFollowUp(asItStands(this.jobs, record, backends), step, caller, this.pool);
     // This is looked up only now, since another follow-up may have started while the plan was prepared.
     refuseIfInUse(this.jobs, record, backends);
-    return this.start(plan, caller);
+    return plan;
   }
 
   /**
@@ -101,9 +116,11 @@ export class Runtime {
   }
 
   private async continueJob(job: Job, text: string, caller: Caller): Promise<Sent> {
-    const starting = this.followUp(job.id, { task: text }, caller).finally(() => this.startingFollowUps.delete(job.id));
+    const starting = this.prepareFollowUp(job.id, { task: text }, caller)
+      .then((plan) => this.startInBackground(plan, caller))
+      .finally(() => this.startingFollowUps.delete(job.id));
     this.startingFollowUps.set(job.id, starting);
-    const [next = job] = (await starting).jobs;
+    const [next = job] = await starting;
     return { job: next, effect: `${job.id} had ended, so ${next.id} continues it with its history.` };
   }
 

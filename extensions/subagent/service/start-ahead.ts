@@ -1,15 +1,19 @@
 import type { PiParent } from "../backends/backend.ts";
+import type { Backends } from "../backends/registry.ts";
 import type { Settings } from "../common/settings.ts";
 import type { PreparedStep } from "../plans/prepare.ts";
 
 /** Starts children for the steps that come next. A child's worktree or account is not known until its job starts. */
-export function startAhead(steps: PreparedStep[], parent: PiParent, settings: Settings): void {
+export function startAhead(steps: PreparedStep[], backends: Backends, parent: PiParent, settings: Settings): void {
   const predictable = steps.filter(
-    ({ backend, spec }) =>
-      backend.startAhead && spec.isolation === "none" && !settings.backends?.[backend.name]?.accounts,
+    ({ spec }) =>
+      backends.get(spec.backend).startAhead &&
+      spec.isolation === "none" &&
+      !settings.backends?.[spec.backend]?.accounts,
   );
   if (!predictable[0]) return;
-  const { backend, spec } = predictable[0];
+  const { spec } = predictable[0];
+  const backend = backends.get(spec.backend);
   const setup = {
     ...spec.brief,
     origin: spec.brief.cwd,

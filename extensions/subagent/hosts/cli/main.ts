@@ -6,7 +6,7 @@ import { check, create, list } from "./agents.ts";
 import { type Command, type Output, printJson, readArguments, UsageError, warn } from "./command.ts";
 import { doctor, jobs } from "./inspect.ts";
 import { apply, diff, discard } from "./landing.ts";
-import { run, runnerScript } from "./run.ts";
+import { run, runnerScript, start } from "./run.ts";
 import { setup } from "./setup.ts";
 import { show } from "./show.ts";
 import { syncCommand } from "./sync.ts";
@@ -25,6 +25,7 @@ const mcp: Command = {
 const COMMANDS = new Map(
   Object.entries({
     run,
+    start,
     list,
     show,
     new: create,

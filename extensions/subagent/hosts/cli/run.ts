@@ -1,130 +1,69 @@
-import { Type } from "@sinclair/typebox";
 import { STOPPED } from "../../backends/failures.ts";
 import { messageOf } from "../../common/errors.ts";
-import { resolveTyped } from "../../common/paths.ts";
-import { oneOf } from "../../common/schema.ts";
 import { oneLine } from "../../common/text.ts";
-import { ISOLATIONS } from "../../common/vocabulary.ts";
 import type { Job } from "../../jobs/job.ts";
 import type { Jobs } from "../../jobs/jobs.ts";
+import { jobJson } from "../../jobs/json.ts";
 import { remarkTexts } from "../../jobs/remarks.ts";
 import { headline } from "../../jobs/report.ts";
-import { checkFrom } from "../../plans/checks.ts";
-import type { ConsentSource } from "../../plans/consent.ts";
-import { type Step, singleStep } from "../../plans/plan.ts";
-import { checkFollowUp, refuseInsideSubagent, StandaloneHost } from "../standalone.ts";
-import { PLACE_FLAGS } from "./catalog.ts";
-import {
-  ANY_NUMBER,
-  type Command,
-  type Output,
-  readArguments,
-  switchFlag,
-  textFlag,
-  UsageError,
-  warn,
-} from "./command.ts";
+import type { Caller } from "../../plans/caller.ts";
+import type { PreparedPlan } from "../../plans/prepare.ts";
+import type { Runtime } from "../../service/runtime.ts";
+import { StandaloneHost } from "../standalone.ts";
+import { type Command, type Output, warn } from "./command.ts";
 import { OWN_FORM, RUNNER_FORM, type RunForm } from "./run-forms.ts";
+import { callerFor, prepareRun, RUN_USAGE, readRunFlags, readStep } from "./run-plan.ts";
 import { refusalOf, resultOf } from "./run-result.ts";
-import { readTask } from "./run-task.ts";
 
-const FLAGS = {
-  ...PLACE_FLAGS,
-  agent: textFlag,
-  prompt: Type.String(),
-  "prompt-file": textFlag,
-  file: Type.Array(textFlag),
-  timeout: textFlag,
-  cli: textFlag,
-  model: textFlag,
-  effort: textFlag,
-  account: textFlag,
-  resume: textFlag,
-  isolation: oneOf(ISOLATIONS),
-  sandbox: switchFlag,
-  "add-dir": Type.Array(textFlag),
-  check: Type.Array(textFlag),
-  list: switchFlag,
-  "yes-project-agents": switchFlag,
+export const run: Command = {
+  usage: `run ${RUN_USAGE}`,
+  summary: "Run an agent, and print its result as one JSON object",
+  run: (args) => runAgent(args, OWN_FORM, { detached: false }),
 };
 
-export const run = runCommand(OWN_FORM);
 /** Flags with no command before them, as scripts written for the sub-agents-skills runner give them. */
-export const runnerScript = runCommand(RUNNER_FORM);
+export const runnerScript: Command = { ...run, run: (args) => runAgent(args, RUNNER_FORM, { detached: false }) };
 
-function runCommand(form: RunForm): Command {
-  return {
-    usage: `run --agent NAME [--prompt TEXT | --prompt-file FILE | < FILE] [--file PATH]… [--cwd DIR] [--timeout MS]
-    [--cli BACKEND] [--model MODEL] [--effort LEVEL] [--account NAME] [--resume ID] [--agents-dir DIR]
-    [--isolation none|worktree|shared-worktree]
-    [--sandbox] [--add-dir DIR]… [--check COMMAND] [--scope user|project|both] [--yes-project-agents] [--list]`,
-    summary: "Run an agent, and print its result as one JSON object",
-    async run(args) {
-      try {
-        return await runAgent(args, form);
-      } catch (error) {
-        warn(`deputy: ${messageOf(error)}`);
-        return refusalOf(error, form);
-      }
-    },
-  };
+export const start: Command = {
+  usage: `start ${RUN_USAGE}`,
+  summary: "Start an agent in a process of its own, and print its job as one JSON object",
+  run: (args) => runAgent(args, OWN_FORM, { detached: true }),
+};
+
+async function runAgent(args: string[], form: RunForm, { detached }: { detached: boolean }): Promise<Output> {
+  let host: StandaloneHost | undefined;
+  try {
+    const flags = readRunFlags(args);
+    if (flags.list) return { text: "", json: await form.list(flags), format: form.format };
+    const step = await readStep(flags, form);
+    host = new StandaloneHost();
+    // `deputy message` can answer a detached job's question, while nobody is watching for those of `deputy run`.
+    const caller = { ...callerFor(host, flags, form), detached, canAnswer: detached };
+    const plan = await prepareRun(host, step, flags, caller);
+    return await (detached ? startDetached(host.runtime, plan, caller) : runToTheEnd(host.runtime, plan, caller, form));
+  } catch (error) {
+    warn(`deputy: ${messageOf(error)}`);
+    return refusalOf(error, form);
+  } finally {
+    await host?.runtime.close("deputy exited.");
+  }
 }
 
-async function runAgent(args: string[], form: RunForm): Promise<Output> {
-  const { flags, words } = readArguments(args, FLAGS, ANY_NUMBER);
-  if (words.length > 0) throw new UsageError(`"${words[0]}" was not expected. Give the task with --prompt, in quotes.`);
-  if (flags.timeout && !/^[1-9]\d{0,8}$/.test(flags.timeout))
-    throw new UsageError("--timeout takes milliseconds, in up to nine digits: 600000 is ten minutes.");
-  if (flags.check && flags.check.length > 1) throw new UsageError("Give --check once. Join commands with &&.");
-  if (flags.list) return { text: "", json: await form.list(flags), format: form.format };
-  refuseInsideSubagent();
-  if (!flags.agent && !flags.resume) throw new UsageError("Name an agent with --agent. `deputy list` shows them.");
-  const thinking = flags.effort && form.effort(flags.effort);
-  const { task, notes } = await readTask(flags);
-  notes.forEach(warn);
-  const step: Step = {
-    agent: flags.agent,
-    task,
-    note: notes.join(" ") || undefined,
-    backend: flags.cli,
-    model: flags.model,
-    modelStyle: form.modelStyle,
-    thinking,
-    account: flags.account,
-    sandbox: flags.sandbox,
-    check: checkFrom("user", flags.check?.[0]),
-    addDirs: flags["add-dir"]?.map((folder) => resolveTyped(process.cwd(), folder)),
-    timeoutSeconds: flags.timeout ? Number(flags.timeout) / 1000 : undefined,
-    mayRaiseLimits: true,
-  };
-  const host = new StandaloneHost();
-  const { runtime } = host;
-  const usual = host.caller(form.place(flags), false);
-  // Naming an agent is consent to it, unless it asks for `yolo` or launches commands, which its name does not tell.
-  const given: ConsentSource["given"] = ({ kind, risky }) =>
-    flags["yes-project-agents"] === true || (kind === "agent" && !risky);
-  const caller = {
-    ...usual,
-    consent: { ...usual.consent, given, howTo: `${usual.consent.howTo} Or add --yes-project-agents.` },
-  };
-  try {
-    if (flags.resume) checkFollowUp(runtime, flags.resume, step, flags.isolation);
-    const started = flags.resume
-      ? await runtime.followUp(flags.resume, step, caller)
-      : runtime.start(
-          await runtime.prepare(singleStep(step, { scope: flags.scope ?? "both", isolation: flags.isolation }), caller),
-          caller,
-        );
-    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
-      process.on(signal, () => started.stop({ ...STOPPED, cause: `deputy got ${signal}.` }));
-    const [job] = started.jobs as [Job];
-    await reportingProgress(job, runtime.jobs, runtime.jobs.collect([job], "all"));
-    await job.saved();
-    for (const line of [...remarkTexts(job, "shell"), headline(job.record)]) warn(line);
-    return resultOf(job, form);
-  } finally {
-    await runtime.close("deputy exited.");
-  }
+async function startDetached(runtime: Runtime, plan: PreparedPlan, caller: Caller): Promise<Output> {
+  const [{ id, record }] = (await runtime.startInBackground(plan, caller)) as [Job];
+  warn(`${headline(record)}\n\`deputy follow ${id}\` shows its steps, and \`deputy wait ${id}\` prints its result.`);
+  return { text: "", json: jobJson(record), format: "json" };
+}
+
+async function runToTheEnd(runtime: Runtime, plan: PreparedPlan, caller: Caller, form: RunForm): Promise<Output> {
+  const started = runtime.start(plan, caller);
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
+    process.on(signal, () => started.stop({ ...STOPPED, cause: `deputy got ${signal}.` }));
+  const [job] = started.jobs as [Job];
+  await reportingProgress(job, runtime.jobs, runtime.jobs.collect([job], "all"));
+  await job.saved();
+  for (const line of [...remarkTexts(job, "shell"), headline(job.record)]) warn(line);
+  return resultOf(job, form);
 }
 
 async function reportingProgress(job: Job, jobs: Jobs, done: Promise<unknown>): Promise<void> {

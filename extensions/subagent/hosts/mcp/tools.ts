@@ -14,7 +14,6 @@ import type { Caller } from "../../plans/caller.ts";
 import { checkFrom } from "../../plans/checks.ts";
 import { type Step, singleStep } from "../../plans/plan.ts";
 import { loadSettings } from "../../plans/project.ts";
-import type { Run } from "../../workflows/run.ts";
 import { checkFollowUp, placeOf, type StandaloneHost } from "../standalone.ts";
 import { landingTools } from "./landing.ts";
 
@@ -41,6 +40,7 @@ const Start = Type.Object({
   max_turns: Type.Optional(Type.Integer({ minimum: 1 })),
   timeout_seconds: Type.Optional(Type.Integer({ minimum: 1, description: "Can only shorten the user's limit" })),
   account: optionalText,
+  detach: Type.Optional(Type.Boolean({ description: "Keep it running after this server exits" })),
   resume_job: Type.Optional(Type.String({ description: "A finished job to continue" })),
 });
 
@@ -70,27 +70,26 @@ function startTool(host: StandaloneHost): McpTool {
     description: "Start a subagent and return its job at once. Then call subagent_wait.",
     parameters: Start,
     async run(parameters) {
-      const { jobs } = await startRun(host, parameters);
+      const jobs = await startRun(host, parameters);
       const [job] = await deliver(host, jobs);
       return JSON.stringify(job);
     },
   });
 }
 
-async function startRun(host: StandaloneHost, parameters: Static<typeof Start>): Promise<Run> {
+async function startRun(host: StandaloneHost, parameters: Static<typeof Start>): Promise<Job[]> {
   const { runtime } = host;
   const { cwd, isolation, resume_job: earlierJob } = parameters;
   if (!isAbsolute(cwd)) {
     throw new Refusal("invalid", "cwd must be an absolute path, since this server's own folder is not yours.");
   }
-  const caller = callerIn(host, cwd);
+  const caller = { ...callerIn(host, cwd), detached: parameters.detach };
   const step = stepOf(parameters);
-  if (earlierJob) {
-    checkFollowUp(runtime, earlierJob, step, isolation);
-    return runtime.followUp(earlierJob, step, caller);
-  }
-  const plan = await runtime.prepare(singleStep(step, { scope: "both", isolation }), caller);
-  return runtime.start(plan, caller);
+  if (earlierJob) checkFollowUp(runtime, earlierJob, step, isolation);
+  const plan = earlierJob
+    ? await runtime.prepareFollowUp(earlierJob, step, caller)
+    : await runtime.prepare(singleStep(step, { scope: "both", isolation }), caller);
+  return runtime.startInBackground(plan, caller);
 }
 
 function stepOf(parameters: Static<typeof Start>): Step {

@@ -1,0 +1,96 @@
+import { type Static, type TObject, Type } from "@sinclair/typebox";
+import { resolveTyped } from "../../common/paths.ts";
+import { oneOf } from "../../common/schema.ts";
+import { ISOLATIONS } from "../../common/vocabulary.ts";
+import type { Caller } from "../../plans/caller.ts";
+import { checkFrom } from "../../plans/checks.ts";
+import type { ConsentSource } from "../../plans/consent.ts";
+import { type Step, singleStep } from "../../plans/plan.ts";
+import type { PreparedPlan } from "../../plans/prepare.ts";
+import { checkFollowUp, refuseInsideSubagent, type StandaloneHost } from "../standalone.ts";
+import { PLACE_FLAGS } from "./catalog.ts";
+import { ANY_NUMBER, readArguments, switchFlag, textFlag, UsageError, warn } from "./command.ts";
+import type { RunForm } from "./run-forms.ts";
+import { readTask } from "./run-task.ts";
+
+/* What `deputy run` and `deputy start` share: the way from their flags to a plan. */
+
+const FLAGS = {
+  ...PLACE_FLAGS,
+  agent: textFlag,
+  prompt: Type.String(),
+  "prompt-file": textFlag,
+  file: Type.Array(textFlag),
+  timeout: textFlag,
+  cli: textFlag,
+  model: textFlag,
+  effort: textFlag,
+  account: textFlag,
+  resume: textFlag,
+  isolation: oneOf(ISOLATIONS),
+  sandbox: switchFlag,
+  "add-dir": Type.Array(textFlag),
+  check: Type.Array(textFlag),
+  list: switchFlag,
+  "yes-project-agents": switchFlag,
+};
+export type RunFlags = Partial<Static<TObject<typeof FLAGS>>>;
+
+export const RUN_USAGE = `--agent NAME [--prompt TEXT | --prompt-file FILE | < FILE] [--file PATH]… [--cwd DIR] [--timeout MS]
+    [--cli BACKEND] [--model MODEL] [--effort LEVEL] [--account NAME] [--resume ID] [--agents-dir DIR]
+    [--isolation none|worktree|shared-worktree]
+    [--sandbox] [--add-dir DIR]… [--check COMMAND] [--scope user|project|both] [--yes-project-agents] [--list]`;
+
+export function readRunFlags(args: string[]): RunFlags {
+  const { flags, words } = readArguments(args, FLAGS, ANY_NUMBER);
+  if (words.length > 0) throw new UsageError(`"${words[0]}" was not expected. Give the task with --prompt, in quotes.`);
+  if (flags.timeout && !/^[1-9]\d{0,8}$/.test(flags.timeout))
+    throw new UsageError("--timeout takes milliseconds, in up to nine digits: 600000 is ten minutes.");
+  if (flags.check && flags.check.length > 1) throw new UsageError("Give --check once. Join commands with &&.");
+  return flags;
+}
+
+export async function readStep(flags: RunFlags, form: RunForm): Promise<Step> {
+  refuseInsideSubagent();
+  if (!flags.agent && !flags.resume) throw new UsageError("Name an agent with --agent. `deputy list` shows them.");
+  const thinking = flags.effort && form.effort(flags.effort);
+  const { task, notes } = await readTask(flags);
+  notes.forEach(warn);
+  return {
+    agent: flags.agent,
+    task,
+    note: notes.join(" ") || undefined,
+    backend: flags.cli,
+    model: flags.model,
+    modelStyle: form.modelStyle,
+    thinking,
+    account: flags.account,
+    sandbox: flags.sandbox,
+    check: checkFrom("user", flags.check?.[0]),
+    addDirs: flags["add-dir"]?.map((folder) => resolveTyped(process.cwd(), folder)),
+    timeoutSeconds: flags.timeout ? Number(flags.timeout) / 1000 : undefined,
+    mayRaiseLimits: true,
+  };
+}
+
+export function callerFor(host: StandaloneHost, flags: RunFlags, form: RunForm): Caller {
+  const usual = host.caller(form.place(flags), false);
+  // Naming an agent is consent to it, unless it asks for `yolo` or launches commands, which its name does not tell.
+  const given: ConsentSource["given"] = ({ kind, risky }) =>
+    flags["yes-project-agents"] === true || (kind === "agent" && !risky);
+  return {
+    ...usual,
+    consent: { ...usual.consent, given, howTo: `${usual.consent.howTo} Or add --yes-project-agents.` },
+  };
+}
+
+export function prepareRun(
+  { runtime }: StandaloneHost,
+  step: Step,
+  { resume, scope = "both", isolation }: RunFlags,
+  caller: Caller,
+): Promise<PreparedPlan> {
+  if (!resume) return runtime.prepare(singleStep(step, { scope, isolation }), caller);
+  checkFollowUp(runtime, resume, step, isolation);
+  return runtime.prepareFollowUp(resume, step, caller);
+}

@@ -1,0 +1,48 @@
+import { text } from "node:stream/consumers";
+import { Value } from "@sinclair/typebox/value";
+import { PiPool } from "../../backends/pi/pool.ts";
+import { isRefusal, messageOf, Refusal } from "../../common/errors.ts";
+import { parseJson } from "../../common/schema.ts";
+import type { Run } from "../../workflows/run.ts";
+import { Runtime } from "../runtime.ts";
+import { Order, type Reply } from "./protocol.ts";
+
+/** The whole life of a detached process: it reads one plan, runs it as any host would, and exits. */
+export async function main(): Promise<void> {
+  // Whoever started this may be gone at any moment, and its ends of these pipes with it.
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+  process.on("SIGHUP", () => {});
+  const order = parseJson(await text(process.stdin));
+  if (!Value.Check(Order, order)) {
+    return reply({
+      code: "invalid",
+      message: "pi-deputy was updated while this program ran. Restart it, and try again.",
+    });
+  }
+  const runtime = new Runtime(order.starter.agentDir, new PiPool());
+  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => runtime.close(`Its process got ${signal}.`));
+  try {
+    const run = runtime.start(order.plan, order.starter);
+    reply({ ids: await storedIds(run) });
+    await run.finished;
+  } catch (error) {
+    reply({ code: isRefusal(error) ? error.code : "invalid", message: messageOf(error) });
+  } finally {
+    await runtime.close("Its process could not go on.");
+  }
+}
+
+/** The store is the only way out for a detached result, so work that cannot be stored is not worth starting. */
+async function storedIds({ jobs }: Run): Promise<string[]> {
+  await Promise.all(jobs.map((job) => job.saved()));
+  const error = jobs.find((job) => job.saveError)?.saveError;
+  if (!error) return jobs.map(({ id }) => id);
+  throw new Refusal(
+    "invalid",
+    `A detached job must be stored, and this one could not be: ${error}. Correct that, and try again.`,
+  );
+}
+
+function reply(line: Reply): void {
+  process.stdout.write(`${JSON.stringify(line)}\n`);
+}

@@ -1,0 +1,22 @@
+import { type Static, Type } from "@sinclair/typebox";
+import type { RefusalCode } from "../../common/errors.ts";
+import type { Starter } from "../../plans/caller.ts";
+import type { PreparedPlan } from "../../plans/prepare.ts";
+
+/** Raise this when a plan changes its shape, since a pi that stays open can be older than the files that it starts. */
+export const FORMAT = 1;
+
+/** All that a detached process reads from its stdin. It holds keys and the parent's conversation, and is never stored. */
+export const Order = Type.Object({
+  format: Type.Literal(FORMAT),
+  plan: Type.Unsafe<PreparedPlan>(Type.Object({})),
+  starter: Type.Unsafe<Starter>(Type.Object({})),
+});
+export type Order = Static<typeof Order>;
+
+/** The one line that it writes to its stdout: the jobs whose records are stored, or why it runs none. */
+export const Reply = Type.Union([
+  Type.Object({ ids: Type.Array(Type.String()) }),
+  Type.Object({ code: Type.Unsafe<RefusalCode>(Type.String()), message: Type.String() }),
+]);
+export type Reply = Static<typeof Reply>;

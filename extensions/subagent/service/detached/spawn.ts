@@ -1,0 +1,87 @@
+import { spawn } from "node:child_process";
+import { basename, join } from "node:path";
+import { Value } from "@sinclair/typebox/value";
+import { whichCommandSync } from "which-command";
+import { ownPiCommand } from "../../backends/pi/facts.ts";
+import { Refusal } from "../../common/errors.ts";
+import { PACKAGE_ROOT } from "../../common/paths.ts";
+import type { Settings } from "../../common/settings.ts";
+import { oneLine } from "../../common/text.ts";
+import type { Starter } from "../../plans/caller.ts";
+import { writeSummary } from "../../plans/history.ts";
+import type { PreparedPlan } from "../../plans/prepare.ts";
+import { readJsonLines } from "../../process/lines.ts";
+import { FORMAT, type Order, Reply } from "./protocol.ts";
+
+const ENTRY = join(PACKAGE_ROOT, "bin", "detached.js");
+
+/** Hands the plan to a new process, and returns the ids of its jobs once their records are stored. */
+export async function spawnDetached(plan: PreparedPlan, starter: Starter, signal?: AbortSignal): Promise<string[]> {
+  const node = findNode();
+  await summariseAhead(plan, signal);
+  signal?.throwIfAborted();
+  const order: Order = {
+    format: FORMAT,
+    plan: { ...plan, settings: withThisPi(plan.settings) },
+    starter: { ...starter, detached: true },
+  };
+  const reply = await exchange(node, order);
+  if ("ids" in reply) return reply.ids;
+  throw new Refusal(reply.code, reply.message);
+}
+
+/** A pi that is one compiled program cannot run a script, so then Node must come from PATH. */
+export function findNode(execPath: string = process.execPath, path: string | undefined = process.env.PATH): string {
+  const node = basename(execPath).startsWith("node") ? execPath : whichCommandSync("node", { path });
+  if (node) return node;
+  throw new Refusal(
+    "missing_program",
+    "A detached job needs Node 22.19 or later, and there is no `node` on PATH. Install it, or run the job without detaching.",
+  );
+}
+
+/** The parent's model is out of a detached process's reach. */
+export async function summariseAhead({ phases, conversation }: PreparedPlan, signal?: AbortSignal): Promise<void> {
+  const isWanted = phases.some(({ steps }) => steps.some(({ history }) => history?.mode === "summary"));
+  if (isWanted && conversation?.messages.length)
+    await writeSummary(conversation, signal ?? new AbortController().signal);
+}
+
+/** The detached process is not pi, and would take whichever pi is on PATH for its children, if there is one. */
+function withThisPi(settings: Settings): Settings {
+  const pi = settings.backends?.pi;
+  if (pi?.launcher) return settings;
+  return { ...settings, backends: { ...settings.backends, pi: { command: ownPiCommand(), ...pi } } };
+}
+
+/** `detached` gives the process a session of its own, which no signal to the starter's terminal or group reaches. */
+async function exchange(node: string, order: Order): Promise<Reply> {
+  const child = spawn(node, [ENTRY], { detached: true, windowsHide: true });
+  const { promise, resolve, reject } = Promise.withResolvers<Reply>();
+  let stderr = "";
+  const fail = (why: string): void =>
+    reject(
+      new Error(
+        `The detached process did not start: ${oneLine(why, 600)} Correct that, or run the job without detaching.`,
+      ),
+    );
+  child.on("error", (error) => fail(`${error.message}.`));
+  child.on("close", (code, signal) => fail(stderr || `It ended with ${signal ?? `code ${code}`}.`));
+  child.stderr.on("data", (chunk) => {
+    stderr += chunk;
+  });
+  readJsonLines(
+    child.stdout,
+    (line) => Value.Check(Reply, line) && resolve(line),
+    () => child.kill(),
+  );
+  // A process that dies early closes its stdin, and its stderr says why.
+  child.stdin.on("error", () => {}).end(JSON.stringify(order));
+  try {
+    return await promise;
+  } finally {
+    child.stdout.destroy();
+    child.stderr.destroy();
+    child.unref();
+  }
+}
