@@ -1,4 +1,4 @@
-import { call, expect, gate, test, until } from "../support/test.ts";
+import { expect, gate, test, until } from "../support/test.ts";
 
 const ended = (world, id) =>
   until(() => world.records().find((record) => record.id === id && record.life.phase === "ended"));

@@ -13,6 +13,7 @@ export const FLAGS = {
   "--add-dir": "A further folder to work in",
   "--check": "A command that must pass when it finishes",
   "--background": "Return at once; the result arrives later",
+  "--detach": "Like --background, and it goes on when pi quits",
   "--yes-project-agents": "Run a project agent without asking",
 };
 export const VALUE_FLAGS = ["--scope", "--model", "--thinking", "--isolation", "--add-dir", "--check"];
@@ -27,13 +28,14 @@ const Flags = Type.Partial(
     "--add-dir": Type.Array(Type.String()),
     "--check": Type.String(),
     "--background": Type.Boolean(),
+    "--detach": Type.Boolean(),
     "--yes-project-agents": Type.Boolean(),
   }),
 );
 export type Flags = Static<typeof Flags>;
 
 const USAGE =
-  "Usage: /run-agent [--scope user|project|both] [--model <id>] [--thinking <level>] [--isolation <kind>] [--sandbox] [--add-dir <folder>]… [--check <command>] [--background] [--yes-project-agents] <agent> [task]";
+  "Usage: /run-agent [--scope user|project|both] [--model <id>] [--thinking <level>] [--isolation <kind>] [--sandbox] [--add-dir <folder>]… [--check <command>] [--background] [--detach] [--yes-project-agents] <agent> [task]";
 
 /** Reads the leading flags. `rest` starts at the agent's name, and is exactly as typed. */
 export function parseFlags(text: string): { flags: Flags; rest: string } {

@@ -4,6 +4,7 @@ import { type Catalog, findAgent, loadCatalog } from "../../../agents/catalog.ts
 import { Refusal } from "../../../common/errors.ts";
 import { oneLine } from "../../../common/text.ts";
 import type { Scope } from "../../../common/vocabulary.ts";
+import type { Job } from "../../../jobs/job.ts";
 import type { Caller } from "../../../plans/caller.ts";
 import { checkFrom } from "../../../plans/checks.ts";
 import { type Plan, singleStep } from "../../../plans/plan.ts";
@@ -50,7 +51,8 @@ async function readRequest(session: Session, ctx: ExtensionContext, text: string
   const { flags, rest } = parseFlags(text);
   const usual = session.caller(ctx);
   const consent = { ...usual.consent, given: () => flags["--yes-project-agents"] === true };
-  const caller: Caller = { ...usual, canAnswer: ctx.hasUI, consent };
+  const detached = flags["--detach"];
+  const caller: Caller = { ...usual, canAnswer: detached ?? ctx.hasUI, detached, consent };
   const { settings } = await loadSettings(caller);
   const scope = flags["--scope"] ?? settings.agentScope;
   const catalog = loadCatalog(caller, scope, settings);
@@ -105,11 +107,15 @@ async function start(
   plan: PreparedPlan,
   { agent, flags, caller }: Request,
 ): Promise<void> {
-  const run = session.start(plan, { ...caller, session: session.id });
-  const [job] = run.jobs;
-  if (!job) return;
-  // Without a user, pi exits when the command returns, so there is no background to run in.
-  const inBackground = ctx.hasUI && (flags["--background"] ?? agent.background);
-  if (inBackground) await say(ctx, `${job.record.spec.label} runs in the background as ${job.id}. /jobs shows it.`);
-  else await watchToTheEnd(session, ctx, run, job);
+  const starter = { ...caller, session: session.id };
+  // Without a user, pi exits when the command returns, so only a detached job has a background to run in.
+  const inBackground = flags["--detach"] || (ctx.hasUI && (flags["--background"] ?? agent.background));
+  if (inBackground) {
+    const [{ id, record }] = (await session.startInBackground(plan, starter)) as [Job];
+    const where = record.detached ? "detached" : "in the background";
+    if (!session.ended.aborted) await say(ctx, `${record.spec.label} runs ${where} as ${id}. /jobs shows it.`);
+    return;
+  }
+  const run = session.start(plan, starter);
+  await watchToTheEnd(session, ctx, run, run.jobs[0] as Job);
 }

@@ -1,6 +1,7 @@
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { loadCatalog } from "../../../agents/catalog.ts";
 import type { AskUser } from "../../../jobs/ask-user.ts";
+import type { Job } from "../../../jobs/job.ts";
 import type { Caller } from "../../../plans/caller.ts";
 import type { PreparedPlan } from "../../../plans/prepare.ts";
 import { Runtime } from "../../../service/runtime.ts";
@@ -99,6 +100,11 @@ export class Session {
   start(plan: PreparedPlan, caller: Caller): Run {
     this.recordThatItHasJobs();
     return this.runtime.start(plan, caller);
+  }
+
+  startInBackground(plan: PreparedPlan, caller: Caller, signal?: AbortSignal): Promise<Job[]> {
+    this.recordThatItHasJobs();
+    return this.runtime.startInBackground(plan, caller, signal);
   }
 
   /** The entry makes this conversation look for undelivered results whenever it is opened again. */

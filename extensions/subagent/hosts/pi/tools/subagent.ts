@@ -73,9 +73,12 @@ export async function delegate(
   const steps = plan.phases.flatMap((phase) => phase.steps);
   const specs = steps.map(({ spec }) => spec);
   refuseWritersInPlanMode(session.pi, specs);
-  const run = session.start(plan, caller);
   const inBackground = parameters.background ?? steps.every(({ agent }) => agent?.background);
-  if (inBackground) return jobsResult(deliveries, run.jobs, { lead: "Started in the background." });
+  if (inBackground) {
+    const jobs = await session.startInBackground(plan, caller, signal);
+    return jobsResult(deliveries, jobs, { lead: "Started in the background." });
+  }
+  const run = session.start(plan, caller);
   await awaitRun(session, run, signal, onUpdate);
   return jobsResult(deliveries, run.jobs, { chained: plan.chained });
 }
