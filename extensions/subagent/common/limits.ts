@@ -8,6 +8,7 @@ export const LIMITS = {
   taskBytes: 16 * MIB,
   agentFileBytes: MIB,
   checkLength: 2000,
+  overrideLength: 2000,
   checkAttempts: 20,
   protocolLineLength: 64 * MIB,
   /** pi's cap on a tool result. */

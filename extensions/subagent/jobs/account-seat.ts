@@ -9,6 +9,7 @@ import { Accounts, type AccountTest } from "./accounts.ts";
 import type { Job } from "./job.ts";
 
 export const ACCOUNT_POLL_MS = 300;
+export const WAITING_FOR_ACCOUNT = "waiting for an account";
 
 /** Undefined when the job's backend has no accounts. */
 export function seatFor(job: Job, settings: Settings, agentDir: string): AccountSeat | undefined {
@@ -52,8 +53,8 @@ export class AccountSeat {
     const { job } = this;
     const rivals = ahead.filter((other) => other.job.record.spec.backend === job.record.spec.backend);
     const isPromised: AccountTest = (account) => rivals.some((other) => other.awaited?.(account));
-    const found = await this.accounts.take(job.id, this.pinned, this.exhausted, isPromised);
-    job.waitingFor = found === "busy" ? "waiting for an account" : undefined;
+    const found = await this.accounts.take(job.id, this.pinned, this.exhausted, isPromised, this.mayOverfill);
+    job.waitingFor = found === "busy" ? WAITING_FOR_ACCOUNT : undefined;
     if (found === "busy" || "outcome" in found) return found;
     this.account = found;
     this.usageBefore = job.record.usage;
@@ -96,7 +97,7 @@ export class AccountSeat {
     const isWanted = (): boolean => this.account === account && this.openLoans === 0 && !job.signal.aborted;
     while (isWanted()) {
       this.awaited = ({ name }) => name === account.name;
-      const hasPlace = await this.inTurn(() => accounts.retake(account, job.id, this.spent));
+      const hasPlace = await this.inTurn(() => accounts.retake(account, job.id, this.spent, this.mayOverfill));
       // A ledger that cannot be written must not hold the job up.
       if (hasPlace !== false) break;
       job.waitingFor = "waiting for its account";
@@ -129,6 +130,11 @@ export class AccountSeat {
     this.account = undefined;
     if (limit) this.exhausted.push(account.name);
     await this.inTurn(() => this.accounts.release(account, this.job.id, this.spent, limit));
+  }
+
+  /** The user's override lifts `maxJobs`, and nothing else about an account. */
+  private get mayOverfill(): boolean {
+    return this.job.record.override !== undefined;
   }
 
   private get spent(): Usage {

@@ -1,12 +1,11 @@
 import { existsSync } from "node:fs";
-import { dirname } from "node:path";
 import { type Static, Type } from "@sinclair/typebox";
-import { lock } from "proper-lockfile";
 import type { Failure } from "../backends/backend.ts";
 import { NO_USAGE, tokensOf, type Usage } from "../backends/usage.ts";
-import { makePrivateFolder, readStored, writePrivate } from "../common/files.ts";
+import { readStored, writePrivate } from "../common/files.ts";
 import { storePath } from "../common/paths.ts";
 import type { Account } from "../common/settings.ts";
+import { whileLocked } from "./lock.ts";
 import { isAlive, thisProcess } from "./owner.ts";
 
 /** What one job has spent. `pid` and `started` name its process while it holds a place on the account. */
@@ -65,12 +64,16 @@ export class Accounts {
     return { state: isFull(ledger, account) ? "busy" : "ready" };
   }
 
-  /** Takes a place on the first account that can be used. "busy" means that the only obstacle is other jobs. */
+  /**
+   * Takes a place on the first account that can be used. "busy" means that the only obstacle is other jobs, and those
+   * do not stop a job that `mayOverfill`.
+   */
   take(
     job: string,
     pinned: string | undefined,
     exhausted: string[],
     isPromised: AccountTest,
+    mayOverfill = false,
   ): Promise<Account | Failure | "busy"> {
     const candidates = this.accounts.filter((account) => (pinned ? account.name === pinned : !account.explicitOnly));
     return this.update((ledger) => {
@@ -81,7 +84,9 @@ export class Accounts {
         if (isLeft) return { state: "cooling", why: `${account.name} is at its usage limit` };
         return standing.state === "ready" && account.maxJobs && isPromised(account) ? { state: "busy" } : standing;
       });
-      const account = candidates[standings.findIndex(({ state }) => state === "ready")];
+      const firstThatIs = (wanted: Standing["state"]): Account | undefined =>
+        candidates[standings.findIndex(({ state }) => state === wanted)];
+      const account = firstThatIs("ready") ?? (mayOverfill ? firstThatIs("busy") : undefined);
       if (!account) return standings.some(({ state }) => state === "busy") ? "busy" : this.refusal(standings, pinned);
       stateOf(ledger, account).jobs[job] = { ...entryOf(NO_USAGE), ...thisProcess() };
       return account;
@@ -89,9 +94,9 @@ export class Accounts {
   }
 
   /** Takes back a place that a job had lent out. False while the account is full. */
-  retake(account: Account, job: string, usage: Usage): Promise<boolean> {
+  retake(account: Account, job: string, usage: Usage, mayOverfill = false): Promise<boolean> {
     return this.update((ledger) => {
-      if (isFull(ledger, account, job)) return false;
+      if (!mayOverfill && isFull(ledger, account, job)) return false;
       stateOf(ledger, account).jobs[job] = { ...entryOf(usage), ...thisProcess() };
       return true;
     });
@@ -141,23 +146,14 @@ export class Accounts {
     return ledger;
   }
 
-  private async update<Result>(change: (ledger: Ledger) => Result): Promise<Result> {
-    await makePrivateFolder(dirname(this.path));
-    // A lock is "compromised" when the machine slept through it; the write is atomic all the same.
-    const unlock = await lock(this.path, {
-      realpath: false,
-      retries: { retries: 200, minTimeout: 10, maxTimeout: 100 },
-      onCompromised: () => {},
-    });
-    try {
+  private update<Result>(change: (ledger: Ledger) => Result): Promise<Result> {
+    return whileLocked(this.path, async () => {
       const ledger = this.read();
       const before = JSON.stringify(ledger);
       const result = change(ledger);
       if (JSON.stringify(ledger) !== before) await writePrivate(this.path, JSON.stringify(ledger));
       return result;
-    } finally {
-      await unlock().catch(() => {});
-    }
+    });
   }
 }
 

@@ -82,9 +82,9 @@ export class JobIndex {
     return this.summaries;
   }
 
-  /** Takes note of a record as the store has it. One that has not ended can still change, and is left out. */
+  /** Leaves out a job that has not ended, which can still change, and one that is `lost`, which is only inferred. */
   add(record: JobRecord): void {
-    if (record.life.phase !== "ended") return;
+    if (record.life.phase !== "ended" || record.life.failure?.outcome === "lost") return;
     const summary = summaryOf(record);
     if (this.summaries.get(record.id)?.tags === summary.tags) return;
     this.summaries.set(record.id, summary);

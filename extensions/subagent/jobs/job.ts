@@ -6,7 +6,7 @@ import { blankOut, type Credential } from "./credentials.ts";
 import { advance, isUndelivered, type Life, type LifeEvent } from "./lifecycle.ts";
 import { JobLog, type StoredLog } from "./log.ts";
 import { Mailbox } from "./mailbox.ts";
-import type { JobRecord } from "./record.ts";
+import { type JobRecord, queuedFor } from "./record.ts";
 import { Saver } from "./saver.ts";
 import type { JobStore } from "./store.ts";
 
@@ -83,7 +83,9 @@ export class Job {
 
   /** What it is doing now, in a line. */
   get activity(): string | undefined {
-    return this.isOver ? undefined : (this.waitingFor ?? this.currentTool ?? this.record.progress.at(-1));
+    return this.isOver
+      ? undefined
+      : (this.waitingFor ?? queuedFor(this.record) ?? this.currentTool ?? this.record.progress.at(-1));
   }
 
   /** It has ended, its result is delivered and the store has all of it, so it need not stay in memory. */

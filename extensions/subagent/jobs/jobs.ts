@@ -17,6 +17,7 @@ import { JOB_ID, type JobRecord, type JobSpec } from "./record.ts";
 import { Scheduler } from "./scheduler.ts";
 import { JobSearch } from "./search.ts";
 import { warnOfSharedFolder } from "./shared-folder.ts";
+import { SharedSlots } from "./slots.ts";
 import { JobStore } from "./store.ts";
 
 export function newId(prefix: "job" | "wf"): string {
@@ -29,12 +30,13 @@ export class Jobs {
   readonly store: JobStore;
   /** Jobs leave once they are delivered and saved, so memory follows the work in hand and not the work done. */
   private readonly live = new Map<string, Job>();
-  private readonly scheduler = new Scheduler();
+  private readonly scheduler: Scheduler;
   private readonly listeners = new Set<() => void>();
 
   constructor(agentDir: string) {
     this.agentDir = agentDir;
     this.store = new JobStore(agentDir);
+    this.scheduler = new Scheduler(new SharedSlots(agentDir));
     // Old records that cannot be removed now cost only disk space.
     this.store.expire().catch(() => {});
     removeDiscarded(agentDir).catch(() => {});
@@ -77,6 +79,7 @@ export class Jobs {
     };
     const job = new Job(record, this.hooks(credentials));
     job.recordTask(task);
+    record.override &&= job.redact(record.override);
     this.live.set(job.id, job);
     job.save();
     return job;
@@ -205,7 +208,7 @@ export class Jobs {
   private hooks(credentials: Credential[]): JobHooks {
     const changed = (job: Job): void => {
       if (job.isDoneWith) this.live.delete(job.id);
-      if (job.life.phase === "asking") this.scheduler.reconsider();
+      if (job.life.phase === "asking" || job.record.detached) this.scheduler.reconsider();
       this.announce();
     };
     return { store: this.store, credentials, changed };

@@ -4,7 +4,7 @@ import type { Changes } from "../workspaces/changes/record.ts";
 import type { Audience } from "../workspaces/wording.ts";
 import { type CheckResult, checkResults } from "./check-record.ts";
 import { failureOf, type Life } from "./lifecycle.ts";
-import { type JobRecord, modelOf } from "./record.ts";
+import { type JobRecord, modelOf, queuedFor } from "./record.ts";
 import { worktreeRemarks } from "./remarks.ts";
 
 /** A job as programs read it. */
@@ -21,6 +21,10 @@ export interface JobJson {
   continues?: string;
   /** Only a job that runs in a process of its own has this. */
   detached?: boolean;
+  /** The words with which the user lifted the job caps and the queue for it. */
+  override?: string;
+  /** What a queued job waits for. */
+  queuedFor?: string;
   /** The answer, or any partial text. Left out of lists. */
   result?: string;
   error: string | null;
@@ -51,6 +55,8 @@ export function jobJson(record: JobRecord, result?: string, audience: Audience =
     account,
     continues,
     detached: record.detached,
+    override: record.override,
+    queuedFor: queuedFor(record),
     result,
     error: failure?.cause ?? null,
     next: failure?.next,

@@ -53,6 +53,10 @@ export const JobRecord = Type.Object({
   firstTask: Type.Optional(Type.String()),
   /** What the user said to the job directly, which the main agent has not seen. */
   userMessages: Type.Optional(Type.Array(Type.String())),
+  /** The words with which the user lifted the job caps and the queue for this one job. */
+  override: Type.Optional(Type.String()),
+  /** Why it has not started. It means nothing once the job is no longer queued. */
+  queuedFor: Type.Optional(Type.String()),
   life: Life,
   createdAt: Type.Number(),
   startedAt: Type.Optional(Type.Number()),
@@ -82,6 +86,11 @@ export const TranscriptEntry = Type.Object({
   text: Type.String(),
 });
 export type TranscriptEntry = Static<typeof TranscriptEntry>;
+
+/** What a queued job waits for, if that is more than its turn in its own process. */
+export function queuedFor({ life, queuedFor }: JobRecord): string | undefined {
+  return life.phase === "queued" ? queuedFor : undefined;
+}
 
 /** The model that answered, or failing that the one asked for, in the form that selects it. */
 export function modelOf({ spec, model }: JobRecord): string {

@@ -5,7 +5,7 @@ import type { Audience } from "../workspaces/wording.ts";
 import { checkResults, describeCheck } from "./check-record.ts";
 import type { Job } from "./job.ts";
 import { failureOf, statusOf } from "./lifecycle.ts";
-import type { JobRecord } from "./record.ts";
+import { type JobRecord, queuedFor } from "./record.ts";
 
 /** Something that must be said about a job besides its answer. Code goes by `kind`, and `text` is for the reader. */
 export interface Remark {
@@ -33,6 +33,8 @@ export function remarksOn(
   for (const check of checks) add("check", describeCheck(check));
   if (life.phase === "asking") add("question", `It asks: ${life.question}`);
   for (const message of userMessages) add("user", `The user told it: ${message}`);
+  if (record.override) add("user", `The user's override: ${record.override}`);
+  if (queuedFor(record)) add("progress", `It is ${queuedFor(record)}.`);
   for (const note of notes) add("note", `Note: ${note}`);
   if (saveError) add("note", `Note: This job could not be saved, so it will not outlast this process: ${saveError}`);
   if (statusOf(life) !== "success") for (const note of progress) add("progress", `Progress: ${note}`);

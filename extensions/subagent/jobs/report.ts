@@ -3,7 +3,7 @@ import { headAndTail, oneLine, paragraphs } from "../common/text.ts";
 import type { Audience } from "../workspaces/wording.ts";
 import type { Job } from "./job.ts";
 import { failureOf, statusOf } from "./lifecycle.ts";
-import { type JobRecord, modelOf } from "./record.ts";
+import { type JobRecord, modelOf, queuedFor } from "./record.ts";
 import { remarkTexts } from "./remarks.ts";
 
 const TASK_LENGTH = 300;
@@ -34,8 +34,13 @@ export function listLine(record: JobRecord): string {
   const detail =
     record.life.phase === "asking"
       ? `asks: ${record.life.question}`
-      : record.life.phase !== "ended" && record.progress.at(-1);
-  return `${headline(record)} · ${oneLine(record.task, 80)}${detail ? ` · ${oneLine(detail)}` : ""}`;
+      : record.life.phase !== "ended" && (queuedFor(record) ?? record.progress.at(-1));
+  const parts = [headline(record), oneLine(record.task, 80), overrideLabel(record), detail && oneLine(detail)];
+  return parts.filter(Boolean).join(" · ");
+}
+
+export function overrideLabel({ override }: JobRecord): string | undefined {
+  return override && `override: ${oneLine(override, 80)}`;
 }
 
 /** A reader who did not just start the job, or did not start it at all, has to be told what it was for. */

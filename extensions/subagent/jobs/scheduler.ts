@@ -1,8 +1,9 @@
 import type { Failure } from "../backends/backend.ts";
 import { failed } from "../backends/failures.ts";
-import { messageOf } from "../common/errors.ts";
-import { ACCOUNT_POLL_MS, type AccountSeat } from "./account-seat.ts";
+import { hasCode, messageOf } from "../common/errors.ts";
+import { ACCOUNT_POLL_MS, type AccountSeat, WAITING_FOR_ACCOUNT } from "./account-seat.ts";
 import type { Job } from "./job.ts";
+import type { Place, SharedSlots } from "./slots.ts";
 
 export interface Ticket {
   job: Job;
@@ -13,14 +14,24 @@ export interface Ticket {
   work(): Promise<Failure | undefined>;
 }
 
-/** Starts jobs in order, each when it has both a slot and an account. Until then a job is queued, and its clock stands. */
+/**
+ * Starts jobs in order, each when it has both a slot and an account. Until then a job is queued, and its clock stands.
+ * Detached jobs share their slots with those of every other process.
+ */
 export class Scheduler {
   concurrency = 1;
   private readonly waiting = new Set<Ticket>();
   private readonly running = new Set<Ticket>();
+  /** Undefined once their file has proved unusable. The limit then holds within this process only. */
+  private sharedSlots: SharedSlots | undefined;
+  private hasPlacesInLine = false;
   private isAdmitting = false;
   private hasChanged = false;
   private poll: NodeJS.Timeout | undefined;
+
+  constructor(sharedSlots: SharedSlots) {
+    this.sharedSlots = sharedSlots;
+  }
 
   add(ticket: Ticket): void {
     this.waiting.add(ticket);
@@ -55,19 +66,56 @@ export class Scheduler {
 
   private async admitInOrder(): Promise<void> {
     clearTimeout(this.poll);
+    for (const ticket of this.waiting) if (ticket.job.isOver) this.waiting.delete(ticket);
+    await this.publishPlaces();
     const busyLines = new Set<string>();
     for (const ticket of this.waiting) {
-      const { job, seat } = ticket;
-      if (job.isOver) this.waiting.delete(ticket);
-      const hasRoom = ticket.needsNoSlot || this.hasSlot;
-      if (job.isOver || !hasRoom || (seat && busyLines.has(seat.line))) continue;
-      const ahead = [...this.running].flatMap((other) => other.seat ?? []);
-      const obstacle = seat && (await seat.tryToTake(ahead).catch((error) => failed(messageOf(error))));
-      if (seat && obstacle === "busy") busyLines.add(seat.line);
-      if (obstacle !== "busy") void this.run(ticket, obstacle);
+      if (!ticket.job.isOver) await this.admit(ticket, busyLines);
     }
-    // Another process gives no word when it leaves an account.
-    if (busyLines.size > 0) this.poll = setTimeout(() => this.reconsider(), ACCOUNT_POLL_MS);
+    // Another process gives no word when it leaves an account or a slot.
+    const waitsForOthers = busyLines.size > 0 || this.waiting.values().some(({ job }) => job.record.detached);
+    if (waitsForOthers) this.poll = setTimeout(() => this.reconsider(), ACCOUNT_POLL_MS);
+  }
+
+  /** Starts the job if it can start. `busyLines` gathers the lines for accounts in which an earlier job is waiting. */
+  private async admit(ticket: Ticket, busyLines: Set<string>): Promise<void> {
+    const { job, seat } = ticket;
+    const skipsQueue = job.record.override !== undefined;
+    const needsSlot = !ticket.needsNoSlot && !skipsQueue;
+    const shared = needsSlot && job.record.detached ? this.sharedSlots : undefined;
+    if (shared && !shared.isTurnOf(job.id, this.concurrency)) return sayWhyQueued(job, this.waitingForSlot);
+    if (!shared && needsSlot && !this.hasSlot) return sayWhyQueued(job, undefined);
+    if (seat && !skipsQueue && busyLines.has(seat.line)) return sayWhyQueued(job, WAITING_FOR_ACCOUNT);
+    const ahead = [...this.running].flatMap((other) => other.seat ?? []);
+    const obstacle = seat && (await seat.tryToTake(ahead).catch((error) => failed(messageOf(error))));
+    if (obstacle === "busy") {
+      if (seat) busyLines.add(seat.line);
+      return sayWhyQueued(job, WAITING_FOR_ACCOUNT);
+    }
+    if (shared && !obstacle) {
+      const hasSlot = await shared.take(job.id, this.concurrency).catch((error) => this.onSlotsError(error));
+      if (!hasSlot) return seat?.leave();
+    }
+    void this.run(ticket, obstacle);
+  }
+
+  private get waitingForSlot(): string {
+    return `waiting for a slot, since concurrency allows ${this.concurrency} for all detached jobs`;
+  }
+
+  private async publishPlaces(): Promise<void> {
+    const states = new Map<string, Place["state"]>();
+    for (const { job } of [...this.running, ...this.waiting]) if (job.record.detached) states.set(job.id, stateOf(job));
+    if (states.size === 0 && !this.hasPlacesInLine) return;
+    this.hasPlacesInLine = states.size > 0;
+    await this.sharedSlots?.publish(states).catch((error) => this.onSlotsError(error));
+  }
+
+  /** A busy lock is tried again at the next poll. A file that cannot be written must not hold the work up for ever. */
+  private onSlotsError(error: unknown): void {
+    if (hasCode(error, "ELOCKED")) return;
+    this.sharedSlots = undefined;
+    for (const { job } of this.waiting) job.note(`It did not queue with other detached jobs: ${messageOf(error)}`);
   }
 
   /** Whatever its work does, the job ends. With `refusal` it ends without doing any. */
@@ -75,6 +123,7 @@ export class Scheduler {
     const { job, seat, work } = ticket;
     this.waiting.delete(ticket);
     if (!job.apply({ type: "start" })) return seat?.leave();
+    job.record.queuedFor = undefined;
     this.running.add(ticket);
     const failure = refusal ?? (await work().catch((error) => failed(messageOf(error))));
     if (seat) await seat.leave();
@@ -82,4 +131,17 @@ export class Scheduler {
     this.running.delete(ticket);
     this.reconsider();
   }
+}
+
+function stateOf({ life, record }: Job): Place["state"] {
+  if (life.phase === "queued") return record.queuedFor === WAITING_FOR_ACCOUNT ? "aside" : "waiting";
+  return life.phase === "asking" ? "asking" : "running";
+}
+
+/** The reason is stored, so that other processes can show it. */
+function sayWhyQueued(job: Job, reason: string | undefined): void {
+  job.waitingFor = undefined;
+  if (job.record.queuedFor === reason) return;
+  job.record.queuedFor = reason;
+  job.save();
 }

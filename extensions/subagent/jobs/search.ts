@@ -65,9 +65,11 @@ export class JobSearch {
     return this.read(followUps.reverse(), 1)[0];
   }
 
-  /** The jobs of every window and project, newest first. */
+  /** The jobs of every window and project, newest first. Those that have not ended are the last to be left out. */
   listAll(limit = Number.POSITIVE_INFINITY): Listing {
-    return listingOf(this.read(this.newestFirst, limit), this.newestFirst.length, limit);
+    const unfinishedFirst = this.newestFirst.toSorted((a, b) => Number(a.isOver) - Number(b.isOver));
+    const records = this.read(unfinishedFirst, limit).sort((a, b) => b.createdAt - a.createdAt);
+    return listingOf(records, this.newestFirst.length, limit);
   }
 
   /** Those of this process, this conversation or this folder, with the ones still going first. */

@@ -51,6 +51,8 @@ export interface Step {
   /** Only the user may set `maxTurns` or `timeoutSeconds` above the agent's own. */
   mayRaiseLimits?: boolean;
   account?: string;
+  /** The user's words, which lift the job caps and the queue for this step. */
+  override?: string;
   /** Further folders to work in. Only the user may name them, since a confined writer can change them. */
   addDirs?: string[];
 }

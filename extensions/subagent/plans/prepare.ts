@@ -24,7 +24,7 @@ import { consentToAgent, loadSettings } from "./project.ts";
 import { limitOf, specOf } from "./spec.ts";
 import { settleSetup } from "./worktree-setup.ts";
 
-export interface PreparedStep extends Pick<Step, "task" | "as"> {
+export interface PreparedStep extends Pick<Step, "task" | "as" | "override"> {
   agent?: Agent;
   spec: JobSpec;
   notes: string[];
@@ -52,6 +52,19 @@ export function checkTask(task: string): void {
   }
 }
 
+function overrideOf({ override }: Step): string | undefined {
+  if (override === undefined) return undefined;
+  if (!override.trim())
+    throw new Refusal("invalid", "The override is empty. Quote what the user said, or leave it out.");
+  if (override.length > LIMITS.overrideLength) {
+    throw new Refusal(
+      "limit",
+      `The override is over the limit of ${LIMITS.overrideLength} characters. Quote only the words that ask for it.`,
+    );
+  }
+  return override;
+}
+
 /** Checks every step and asks for consent. A refusal lists all problems, starting with those the host already found. */
 export async function preparePlan(
   plan: Plan,
@@ -66,12 +79,13 @@ export async function preparePlan(
 
   async function prepareStep(step: Step): Promise<PreparedStep> {
     checkTask(step.task);
+    const override = overrideOf(step);
     const agent = step.agent === undefined ? undefined : findAgent(catalog, step.agent);
     const choice = await chooseModel(step, agent, sources);
     const { spec, notes } = await specOf(step, agent, choice, plan, caller, settings);
     if (spec.isolation !== "none") await repositoryOf(spec.brief.cwd);
     const context = plan.context ?? agent?.context ?? "isolated";
-    const prepared = { task: step.task, as: step.as, agent, spec, notes };
+    const prepared = { task: step.task, as: step.as, override, agent, spec, notes };
     if (context === "isolated") return prepared;
     if (!caller.conversation) {
       const note = `There is no conversation to pass on from here, so context "${context}" does not apply.`;
@@ -191,6 +205,7 @@ export async function prepareFollowUp(
   };
   const followUp: PreparedStep = {
     task: step.task,
+    override: overrideOf(step),
     spec,
     notes: [...notes, step.note, sandboxNote].filter((note) => note !== undefined),
     inherited: { continues: id, firstTask: record.firstTask ?? record.task, conversation, account, worktree },

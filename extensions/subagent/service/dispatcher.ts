@@ -38,7 +38,7 @@ export function dispatcherFor(
     create(step, task, position) {
       const owner = { ...thisProcess(), session, cwd };
       const fields = { ...step.inherited, owner, workflow, position, detached: detached || undefined, notes: [] };
-      const job = jobs.create(step.spec, task, fields, settings);
+      const job = jobs.create(step.spec, task, { ...fields, override: step.override }, settings);
       for (const note of step.notes) job.note(note);
       job.isRunClosing = isRunClosing;
       created.push(job);

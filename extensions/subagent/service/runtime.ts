@@ -33,6 +33,11 @@ export interface Sent {
   effect: string;
 }
 
+function jobCapOf({ phases, settings }: PreparedPlan): number {
+  const isOverridden = phases.every(({ steps }) => steps.every(({ override }) => override));
+  return isOverridden ? Number.POSITIVE_INFINITY : settings.maxJobsPerSession;
+}
+
 /** The one run path. A host holds one for as long as its process lives, and gives it plans. */
 export class Runtime {
   readonly jobs: Jobs;
@@ -56,7 +61,7 @@ export class Runtime {
 
   start(plan: PreparedPlan, caller: Starter, { workflow, resumes, reuseCompleted }: StartOptions = {}): Run {
     const reserved = countJobs(plan.phases);
-    this.quota.reserve(caller.session, reserved, plan.settings.maxJobsPerSession);
+    this.quota.reserve(caller.session, reserved, jobCapOf(plan));
     this.pool.limit = plan.settings.concurrency;
     const askUser: AskUser = (...question) => this.askUser(...question);
     const worktree = new HeldWorktree(caller.parent.agentDir, resumes && this.sharedWorktrees.get(resumes));
@@ -75,7 +80,7 @@ export class Runtime {
   async startInBackground(plan: PreparedPlan, caller: Starter, signal?: AbortSignal): Promise<Job[]> {
     if (!(caller.detached ?? plan.settings.detachBackground)) return this.start(plan, caller).jobs;
     const reserved = countJobs(plan.phases);
-    this.quota.reserve(caller.session, reserved, plan.settings.maxJobsPerSession);
+    this.quota.reserve(caller.session, reserved, jobCapOf(plan));
     try {
       const ids = await spawnDetached(plan, caller, signal);
       return ids.map((id) => this.jobs.find(id));

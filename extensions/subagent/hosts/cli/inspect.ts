@@ -1,22 +1,26 @@
+import { LIMITS } from "../../common/limits.ts";
 import { paragraphs } from "../../common/text.ts";
 import { jobJson } from "../../jobs/json.ts";
 import { remarkTexts } from "../../jobs/remarks.ts";
 import { headline, listLine } from "../../jobs/report.ts";
 import { describeDiagnosis, diagnose } from "../../service/doctor.ts";
 import { placeOf, StandaloneHost } from "../standalone.ts";
-import { type Command, readArguments, textFlag } from "./command.ts";
+import { type Command, readArguments, textFlag, UsageError } from "./command.ts";
 
 export const jobs: Command = {
-  usage: "jobs [id]",
+  usage: "jobs [id] [--limit N|all]",
   summary: "List the jobs of every window and project, or show one",
   async run(args) {
-    const [id] = readArguments(args, {}, 1).words;
+    const { flags, words } = readArguments(args, { limit: textFlag }, 1);
+    const [id] = words;
     const known = new StandaloneHost().runtime.jobs;
     if (!id) {
-      const { records } = known.search().listAll();
+      const isForPerson = process.stdout.isTTY && !args.includes("--json");
+      const { records, older } = known.search().listAll(limitOf(flags.limit, isForPerson));
+      const rest = older > 0 ? [`… and ${older} older, which --limit all shows.`] : [];
       return {
-        text: records.map(listLine).join("\n") || "There are no jobs.",
-        json: { jobs: records.map((record) => jobJson(record)) },
+        text: [...records.map(listLine), ...rest].join("\n") || "There are no jobs.",
+        json: { jobs: records.map((record) => jobJson(record)), older: older || undefined },
       };
     }
     const job = known.find(id);
@@ -27,6 +31,14 @@ export const jobs: Command = {
     };
   },
 };
+
+/** A program gets every job unless it asks for fewer, since it could not tell that some were left out. */
+function limitOf(given: string | undefined, isForPerson: boolean): number {
+  if (given === undefined) return isForPerson ? LIMITS.listedJobs : Number.POSITIVE_INFINITY;
+  if (given === "all") return Number.POSITIVE_INFINITY;
+  if (!/^[1-9]\d*$/.test(given)) throw new UsageError("--limit takes a number of jobs, such as 30, or the word all.");
+  return Number(given);
+}
 
 export const doctor: Command = {
   usage: "doctor [--cwd DIR]",

@@ -41,6 +41,9 @@ const Start = Type.Object({
   timeout_seconds: Type.Optional(Type.Integer({ minimum: 1, description: "Can only shorten the user's limit" })),
   account: optionalText,
   detach: Type.Optional(Type.Boolean({ description: "Keep it running after this server exits" })),
+  override: Type.Optional(
+    Type.String({ description: "Only if the user asked to skip job caps and the queue: their own words" }),
+  ),
   resume_job: Type.Optional(Type.String({ description: "A finished job to continue" })),
 });
 
@@ -103,6 +106,7 @@ function stepOf(parameters: Static<typeof Start>): Step {
     modelStyle: "backend",
     thinking: parameters.effort,
     account: parameters.account,
+    override: parameters.override,
     access: parameters.access ?? defaultAccess,
     sandbox: parameters.sandbox,
     check: checkFrom("model", parameters.check),

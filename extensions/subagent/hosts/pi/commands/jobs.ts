@@ -6,7 +6,7 @@ import { oneLine } from "../../../common/text.ts";
 import { isLandingAction } from "../../../common/vocabulary.ts";
 import type { Job } from "../../../jobs/job.ts";
 import { statusOf } from "../../../jobs/lifecycle.ts";
-import { headline, savedReport } from "../../../jobs/report.ts";
+import { headline, overrideLabel, savedReport } from "../../../jobs/report.ts";
 import { unlandedWork } from "../../../service/landing.ts";
 import type { Session } from "../session/session.ts";
 import { listJobs } from "../tools/job.ts";
@@ -43,9 +43,11 @@ async function pickJob(session: Session, ctx: ExtensionContext, limit: number = 
   const unlanded = new Map((await unlandedWork(jobs, ctx.cwd)).map(({ id, title }) => [id, title]));
   const choices = new Map<string, () => Promise<unknown>>();
   const { records, older } = jobs.search().listNear(session.id, ctx.cwd, limit);
-  for (const { spec, life, task, id } of records) {
+  for (const record of records) {
+    const { spec, life, task, id } = record;
     const status = unlanded.delete(id) ? `${statusOf(life)}, not landed` : statusOf(life);
-    choices.set(`${oneLine(spec.label, 40)} · ${status} · ${oneLine(task, 60)} · ${id}`, () => watch(session, ctx, id));
+    const parts = [oneLine(spec.label, 40), status, oneLine(task, 60), overrideLabel(record), id];
+    choices.set(parts.filter(Boolean).join(" · "), () => watch(session, ctx, id));
   }
   for (const [id, title] of unlanded)
     choices.set(`not landed · ${oneLine(title, 100)} · ${id}`, () => landForUser(session, ctx, "diff", id));

@@ -2,6 +2,7 @@ import type { ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
 import { oneLine } from "../../../common/text.ts";
 import type { Job } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
+import { overrideLabel } from "../../../jobs/report.ts";
 import type { Workflow, Workflows } from "../../../service/workflows.ts";
 import { duration, figuresOf, fit, titleOf } from "./job-lines.ts";
 import { drawn } from "./results.ts";
@@ -78,7 +79,7 @@ function jobRow(job: Job, theme: Theme): string {
   const view = viewOf(job, "");
   const doing = job.life.phase === "asking" ? job.life.question : view.activity;
   const subject = doing ? [oneLine(view.task, TASK_LENGTH), oneLine(doing)] : [oneLine(view.task)];
-  const details = [figuresOf(view), ...subject].filter(Boolean).join(" · ");
+  const details = [figuresOf(view), overrideLabel(job.record), ...subject].filter(Boolean).join(" · ");
   return titleOf(view, theme) + theme.fg("dim", ` · ${details}`);
 }
 
