@@ -1,6 +1,11 @@
 /** Counts those who currently lay claim to something. */
 export class Claims {
   private readonly open = new Set<symbol>();
+  private readonly onRelease: (() => void) | undefined;
+
+  constructor(onRelease?: () => void) {
+    this.onRelease = onRelease;
+  }
 
   get any(): boolean {
     return this.open.size > 0;
@@ -11,7 +16,7 @@ export class Claims {
     const claim = Symbol();
     this.open.add(claim);
     return () => {
-      this.open.delete(claim);
+      if (this.open.delete(claim)) this.onRelease?.();
     };
   }
 }

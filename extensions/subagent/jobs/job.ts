@@ -4,7 +4,7 @@ import { clip, oneLine } from "../common/text.ts";
 import { Claims } from "./claims.ts";
 import { blankOut, type Credential } from "./credentials.ts";
 import { advance, isUndelivered, type Life, type LifeEvent } from "./lifecycle.ts";
-import { JobLog, type StoredLog } from "./log.ts";
+import { JobLog } from "./log.ts";
 import { Mailbox } from "./mailbox.ts";
 import { type JobRecord, queuedFor } from "./record.ts";
 import { Saver } from "./saver.ts";
@@ -15,6 +15,9 @@ const KEPT_PROGRESS = 5;
 const ENDING = "The job is ending.";
 
 export type MessageEffect = "answered" | "steered" | "held";
+
+/** The main agent or another program, or the user in person. */
+export type Sender = "parent" | "user";
 
 export interface JobHooks {
   store: JobStore;
@@ -32,24 +35,24 @@ export class Job {
   /** Calls that are waiting for this job, and will deliver its result themselves. */
   readonly waiters = new Claims();
   /** Runs that keep its result back until their other jobs have ended too. */
-  readonly holds = new Claims();
+  readonly holds = new Claims(() => this.save());
   /** Says why the job stands still, such as for a retry or an account. */
   waitingFor: string | undefined;
   /** Whether its run has no step left, and is still closing the shared worktree that the result must describe. */
   isRunClosing: () => boolean = () => false;
   lastHeardAt = Date.now();
-  private readonly hooks: JobHooks;
+  protected readonly hooks: JobHooks;
   private readonly saver: Saver;
   private readonly abort = new AbortController();
-  private readonly end = Promise.withResolvers<void>();
+  protected readonly end = Promise.withResolvers<void>();
   private currentTool: string | undefined;
   /** Set while the ending is being stored, before anybody hears of it. */
   private ending: LifeEvent | undefined;
 
-  constructor(record: JobRecord, hooks: JobHooks, stored?: StoredLog) {
+  constructor(record: JobRecord, hooks: JobHooks) {
     this.record = record;
     this.hooks = hooks;
-    this.log = new JobLog(this.redact, stored);
+    this.log = new JobLog(this.redact);
     this.saver = new Saver(
       hooks.store,
       this.log,
@@ -57,7 +60,6 @@ export class Job {
       () => hooks.changed(this),
     );
     this.ended = this.end.promise;
-    if (this.isOver) this.end.resolve();
   }
 
   get id(): string {
@@ -114,6 +116,7 @@ export class Job {
       this.record.startedAt = Date.now();
       this.lastHeardAt = Date.now();
     }
+    if (event.type === "ask") this.record.questions = (this.record.questions ?? 0) + 1;
     if (life.phase === "stopping") this.abort.abort();
     if (life.phase === "stopping" || life.phase === "ended") this.mailbox.answer(ENDING);
     if (life.phase === "ended" && !wasOver) this.close();
@@ -172,7 +175,7 @@ export class Job {
         break;
       case "tool_end":
         this.currentTool = undefined;
-        return;
+        break;
       case "usage":
         record.usage = addUsage(record.usage, event.usage);
         break;
@@ -217,6 +220,13 @@ export class Job {
     return "held";
   }
 
+  /** Like `message`, whichever process runs the job. With `ending` it was not passed on, and is for a follow-up to take. */
+  async sendMessage(text: string, from: Sender): Promise<MessageEffect | "ending"> {
+    if (this.isOver || this.isEnding) return "ending";
+    if (from === "user") this.recordUserMessage(text);
+    return this.message(text);
+  }
+
   save(): void {
     this.saver.save();
   }
@@ -226,7 +236,8 @@ export class Job {
   }
 
   private recordToStore(): JobRecord {
-    const { record, ending } = this;
+    const { ending } = this;
+    const record = { ...this.record, activity: this.activity, isRunOpen: this.holds.any || undefined };
     return ending ? { ...record, life: advance(record.life, ending), endedAt: Date.now() } : record;
   }
 

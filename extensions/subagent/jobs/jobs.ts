@@ -9,7 +9,12 @@ import { oneLine } from "../common/text.ts";
 import { until } from "../common/until.ts";
 import { removeDiscarded } from "../workspaces/landing/inventory.ts";
 import type { AccountSeat } from "./account-seat.ts";
+import { claimDelivery, voidClaimOfTheDead } from "./control/delivery.ts";
+import { serve } from "./control/serve.ts";
+import { StoredJob } from "./control/stored-job.ts";
+import { Watcher } from "./control/watcher.ts";
 import { type Credential, credentialsIn } from "./credentials.ts";
+import { completeId } from "./ids.ts";
 import { Job, type JobHooks } from "./job.ts";
 import { isUndelivered } from "./lifecycle.ts";
 import { isAlive } from "./owner.ts";
@@ -24,6 +29,13 @@ export function newId(prefix: "job" | "wf"): string {
   return `${prefix}_${randomBytes(5).toString("hex")}`;
 }
 
+/** Only a job's own conversation takes its questions and results. The process that runs a detached job has none. */
+function mayDeliver(job: Job, session: string | undefined): boolean {
+  const { owner, detached, workflow } = job.record;
+  if (session !== undefined) return owner.session === session;
+  return !(job instanceof StoredJob) && (!detached || workflow !== undefined);
+}
+
 /** The jobs of this process: one queue for all of them, and the rule that each question and result is delivered once. */
 export class Jobs {
   readonly agentDir: string;
@@ -31,6 +43,7 @@ export class Jobs {
   /** Jobs leave once they are delivered and saved, so memory follows the work in hand and not the work done. */
   private readonly live = new Map<string, Job>();
   private readonly scheduler: Scheduler;
+  private readonly watcher = new Watcher((jobs) => this.changed(jobs));
   private readonly listeners = new Set<() => void>();
 
   constructor(agentDir: string) {
@@ -42,7 +55,7 @@ export class Jobs {
     removeDiscarded(agentDir).catch(() => {});
   }
 
-  /** The jobs that are not over, or whose result is still to be delivered. */
+  /** The jobs that this process runs or watches, while they are not over or their result is still to be delivered. */
   get current(): Job[] {
     return [...this.live.values()];
   }
@@ -82,6 +95,7 @@ export class Jobs {
     record.override &&= job.redact(record.override);
     this.live.set(job.id, job);
     job.save();
+    serve(job, this.store.folder(job.id));
     return job;
   }
 
@@ -100,9 +114,16 @@ export class Jobs {
     this.scheduler.add({ job, seat, work, needsNoSlot: true });
   }
 
-  /** A job of this process, or a copy of one from the store, whose result is still delivered to its own conversation. */
-  find(id: string): Job {
+  /** The whole id for the start of one. It refuses a start that fits several jobs. */
+  idOf(written: string): string {
+    return completeId(written, () => [...this.live.keys(), ...this.store.ids()]);
+  }
+
+  /** The job as it is now, whichever process runs it. The start of its id is enough. */
+  find(written: string): Job {
+    const id = this.idOf(written);
     const live = this.live.get(id);
+    if (live instanceof StoredJob) this.watcher.look();
     if (live) return live;
     const record = this.store.read(id);
     if (!record) {
@@ -114,11 +135,36 @@ export class Jobs {
           : `There is no job "${oneLine(id, 60)}". Jobs expire after ${LIMITS.recordDays} days; list them to see the ids.`,
       );
     }
-    const answer = this.store.readAnswer(id);
-    const job = new Job(record, this.hooks([]), { answer, entries: this.store.readTranscript(id) });
-    if (answer === undefined && record.life.phase === "ended" && !record.life.failure)
-      job.note(`Its answer file is gone: ${job.answerPath}.`);
+    const job = new StoredJob(record, this.hooks([]));
+    job.isRunClosing = () => this.isRunClosingElsewhere(job);
     return job;
+  }
+
+  /** Each job once, however often it is named. */
+  findAll(ids: string[]): Job[] {
+    return [...new Set(ids.map((id) => this.idOf(id)))].map((id) => this.find(id));
+  }
+
+  /** Takes another process's job in among `current`, to be shown and delivered like the rest. That keeps no process alive. */
+  watch(id: string): Job {
+    const job = this.find(id);
+    if (this.live.has(job.id) || job.isDoneWith) return job;
+    this.live.set(job.id, job);
+    this.watcher.add([job], { keepsAlive: false });
+    this.announce();
+    return job;
+  }
+
+  /** Keeps these jobs current, and this process alive, until the returned function is called. Subscribers hear of each change. */
+  keepCurrent(jobs: Job[]): () => void {
+    return this.watcher.add(jobs, { keepsAlive: true });
+  }
+
+  /** Waits for something to become true of these jobs, whichever process runs them. */
+  async until(jobs: Job[], isReady: () => boolean, signal?: AbortSignal): Promise<void> {
+    const release = this.keepCurrent(jobs);
+    await until(this, isReady, signal);
+    release();
   }
 
   /** Whether another program is running this job, or has yet to deliver its result. */
@@ -130,20 +176,32 @@ export class Jobs {
   search(): JobSearch {
     return new JobSearch(
       this.store,
-      this.current.map((job) => job.record),
+      this.ownJobs.map((job) => job.record),
     );
   }
 
   /**
-   * Loads the results that an earlier process had yet to deliver to this conversation. `shown` names those that the
-   * conversation holds all the same, because that process died before it could store that it had delivered them.
+   * Takes in this conversation's detached jobs, and the results that other processes have yet to deliver to it. `shown`
+   * names the results that the conversation holds, which settles it when a process died in the middle of delivering.
    */
   loadUndelivered(session: string, shown: ReadonlySet<string> = new Set()): void {
-    for (const record of this.search().all({ undeliveredTo: session })) {
-      if (record.owner.session !== session || !isUndelivered(record.life) || this.isElsewhere(record)) continue;
-      const job = this.find(record.id);
-      this.live.set(job.id, job);
-      if (job.isOver && shown.has(job.id)) this.markDelivered([job]);
+    const search = this.search();
+    for (const record of [...search.unfinished(), ...search.all({ undeliveredTo: session })].toReversed()) {
+      const { id, owner, life } = record;
+      if (owner.session !== session || (life.phase === "ended" && life.told)) continue;
+      // Another window delivers the jobs that it is running, and may have a call waiting for them.
+      if (!record.detached && (life.phase !== "ended" || record.isRunOpen) && this.isElsewhere(record)) continue;
+      const folder = this.store.folder(id);
+      if (life.phase === "ended" && shown.has(id)) {
+        claimDelivery(folder, record);
+        this.markDelivered(
+          this.current.filter((job) => job.id === id),
+          session,
+        );
+        continue;
+      }
+      if (life.phase === "ended" && !record.workflow) voidClaimOfTheDead(folder, record);
+      this.watch(id);
     }
   }
 
@@ -154,8 +212,13 @@ export class Jobs {
         job.record.owner.session === session &&
         isUndelivered(job.life) &&
         !job.waiters.any &&
-        !(job.holds.any && job.isOver),
+        !(job.isOver && this.isHeld(job)),
     );
+  }
+
+  /** Whether its run keeps its result back. Another process stores a run's jobs one by one, so all of them must agree. */
+  isHeld(job: Job): boolean {
+    return job.holds.any || this.inRunOf(job).some((other) => other instanceof StoredJob && other.isChanging);
   }
 
   /** What "wait for any" waits for: this conversation's jobs that are still going, or whose result is undelivered. */
@@ -166,51 +229,85 @@ export class Jobs {
     );
   }
 
-  /** Marks these jobs' questions and results as delivered, and returns the jobs that had one to deliver. */
-  markDelivered(jobs: Job[]): Job[] {
-    return jobs.filter((job) => this.live.get(job.id) === job && job.apply({ type: "deliver" }));
+  /**
+   * Claims these jobs' questions and results for the conversation `session`, and returns the jobs whose claim it won.
+   * Without a session, the caller is the code that runs the jobs and takes their results itself.
+   */
+  markDelivered(jobs: Job[], session?: string): Job[] {
+    return jobs.filter((job) => {
+      if (!isUndelivered(job.life) || !mayDeliver(job, session)) return false;
+      const isWon = claimDelivery(this.store.folder(job.id), job.record);
+      job.apply({ type: "deliver" });
+      return isWon;
+    });
   }
 
   /**
    * Waits until all have ended (or `any` has a result), one asks a question, or a signal fires. It never stops a job.
    * Returns the jobs whose question or result this call is to deliver: none after `abandon`, which means that nobody is listening.
+   * `session` is the conversation that waits. Any other conversation's jobs are waited for, and stay undelivered.
    */
   async collect(
     jobs: Job[],
     wanted: "all" | "any",
-    { interrupt, abandon }: { interrupt?: AbortSignal; abandon?: AbortSignal } = {},
+    { interrupt, abandon, session }: { interrupt?: AbortSignal; abandon?: AbortSignal; session?: string } = {},
   ): Promise<Job[]> {
     const signal = AbortSignal.any([interrupt, abandon].flatMap((given) => given ?? []));
     const isAsking = (job: Job): boolean => job.life.phase === "asking";
+    const hasNews = (job: Job): boolean =>
+      job.isOver || isUndelivered(job.life) || (isAsking(job) && !mayDeliver(job, session));
     // A question that was already delivered ends a wait for any only when nothing else can happen without its answer.
     const isReady = (): boolean =>
       jobs.every((job) => job.isOver) ||
-      (wanted === "any" && jobs.some((job) => isUndelivered(job.life))) ||
-      (jobs.some(isAsking) && (wanted === "all" || !jobs.some((job) => this.canGoOn(job))));
-    const releases = jobs.map((job) => job.waiters.take());
-    await until(this, () => isReady() && !jobs.some((job) => job.isRunClosing()), signal);
-    const delivered = abandon?.aborted ? [] : this.markDelivered(jobs);
+      (wanted === "any" && jobs.some(hasNews)) ||
+      (jobs.some(isAsking) && (wanted === "all" || !jobs.some((job) => this.canGoOn(job, jobs))));
+    const releases = jobs.filter((job) => mayDeliver(job, session)).map((job) => job.waiters.take());
+    await this.until(jobs, () => isReady() && !jobs.some((job) => job.isRunClosing()), signal);
+    const delivered = abandon?.aborted ? [] : this.markDelivered(jobs, session);
     for (const release of releases) release();
     this.announce();
     return delivered;
   }
 
+  /** Stops the jobs that this process runs. */
   async stopAll(reason: Failure): Promise<void> {
-    const jobs = this.current;
+    const jobs = this.ownJobs;
     await Promise.all(jobs.map((job) => job.stop(reason)));
     await Promise.all(jobs.map((job) => job.saved()));
   }
 
-  private canGoOn(job: Job): boolean {
-    return job.life.phase === "running" || job.life.phase === "stopping" || this.scheduler.isWaiting(job);
+  private get ownJobs(): Job[] {
+    return this.current.filter((job) => !(job instanceof StoredJob));
+  }
+
+  private inRunOf(job: Job, others: Job[] = this.current): Job[] {
+    const run = job.record.position?.run;
+    return run ? others.filter(({ record }) => record.position?.run === run) : [];
+  }
+
+  /** The owner describes a shared worktree after its run's last job has ended. */
+  private isRunClosingElsewhere(job: Job): boolean {
+    const { isRunOpen, spec, position } = job.record;
+    if (!job.isOver || !isRunOpen || spec.isolation !== "shared-worktree") return false;
+    const steps = this.search().all({ run: position?.run });
+    return steps.every(({ life }) => life.phase === "ended");
+  }
+
+  private canGoOn(job: Job, others: Job[]): boolean {
+    const { phase } = job.life;
+    // Another process's queue cannot be seen, so a queued step is taken to wait for a step of its run that asks.
+    if (phase === "queued" && job instanceof StoredJob)
+      return !this.inRunOf(job, others).some(({ life }) => life.phase === "asking");
+    return phase === "running" || phase === "stopping" || this.scheduler.isWaiting(job);
+  }
+
+  private changed(jobs: Job[]): void {
+    for (const job of jobs) if (job.isDoneWith && this.live.get(job.id) === job) this.live.delete(job.id);
+    if (jobs.some(({ life, record }) => life.phase === "asking" || record.detached)) this.scheduler.reconsider();
+    this.announce();
   }
 
   private hooks(credentials: Credential[]): JobHooks {
-    const changed = (job: Job): void => {
-      if (job.isDoneWith) this.live.delete(job.id);
-      if (job.life.phase === "asking" || job.record.detached) this.scheduler.reconsider();
-      this.announce();
-    };
-    return { store: this.store, credentials, changed };
+    return { store: this.store, credentials, changed: (job) => this.changed([job]) };
   }
 }

@@ -17,19 +17,13 @@ const TELLING_PARAMETERS = [
   "url",
 ];
 
-/** A job's answer and transcript, as the store has them. */
-export interface StoredLog {
-  answer?: string;
-  entries?: TranscriptEntry[];
-}
-
 /** What a job has said and done. */
 export class JobLog {
-  readonly entries: TranscriptEntry[];
+  entries: TranscriptEntry[] = [];
   /** The message being written. */
   streaming = "";
   /** The final answers so far: more than one when messages became further turns. */
-  private answers: string;
+  private answers = "";
   /** The messages since the last final answer. */
   private said: string[] = [];
   /** How many of those came before the latest tool call. */
@@ -37,8 +31,12 @@ export class JobLog {
   private areAnswersSuperseded = false;
   private readonly redact: (text: string) => string;
 
-  constructor(redact: (text: string) => string, { answer = "", entries = [] }: StoredLog = {}) {
+  constructor(redact: (text: string) => string) {
     this.redact = redact;
+  }
+
+  /** Takes on the answer and the transcript as the store has them. */
+  restore(answer: string, entries: TranscriptEntry[]): void {
     this.answers = answer;
     this.entries = entries;
   }

@@ -58,6 +58,12 @@ export const JobRecord = Type.Object({
   /** Why it has not started. It means nothing once the job is no longer queued. */
   queuedFor: Type.Optional(Type.String()),
   life: Life,
+  /** How many questions it has asked. The open one, if any, is the last of these. */
+  questions: Type.Optional(Type.Integer()),
+  /** What it was doing when it was stored, for other processes to show. */
+  activity: Type.Optional(Type.String()),
+  /** Set until its run has ended, which tells other processes to keep its result back. */
+  isRunOpen: Type.Optional(Type.Boolean()),
   createdAt: Type.Number(),
   startedAt: Type.Optional(Type.Number()),
   endedAt: Type.Optional(Type.Number()),

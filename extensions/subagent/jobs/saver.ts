@@ -18,16 +18,14 @@ export class Saver {
   private writing: Promise<void> = Promise.resolve();
   private unsavedChanges = 0;
   private timer: NodeJS.Timeout | undefined;
-  private savedText: string;
-  private savedEntries: number;
+  private savedText = "";
+  private savedEntries = 0;
 
   constructor(store: JobStore, log: JobLog, record: () => JobRecord, onSaved: () => void) {
     this.store = store;
     this.log = log;
     this.record = record;
     this.onSaved = onSaved;
-    this.savedText = log.text;
-    this.savedEntries = log.entries.length;
   }
 
   get isUpToDate(): boolean {

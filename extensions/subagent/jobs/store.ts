@@ -13,7 +13,7 @@ import { JOB_ID, JobRecord, TranscriptEntry } from "./record.ts";
 
 const DAY_MS = 24 * 3600 * 1000;
 
-const LOST: Failure = {
+export const LOST: Failure = {
   outcome: "lost",
   cause: "The program that ran this job died before the job ended.",
   next: "Check what it had done, then continue it with a message.",
@@ -57,7 +57,10 @@ export class JobStore {
     const record = JOB_ID.test(id) ? readStored(JobRecord, path) : undefined;
     if (!record || record.life.phase === "ended") return record;
     if (record.owner.pid !== process.pid && isAlive(record.owner, record.createdAt)) return record;
-    return { ...record, life: { phase: "ended", failure: LOST, told: false }, endedAt: statSync(path).mtimeMs };
+    // The owner may have stored the ending and exited since the record was read.
+    const last = readStored(JobRecord, path) ?? record;
+    if (last.life.phase === "ended") return last;
+    return { ...last, life: { phase: "ended", failure: LOST, told: false }, endedAt: statSync(path).mtimeMs };
   }
 
   /** Undefined when the file is gone. */

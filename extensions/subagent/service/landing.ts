@@ -6,6 +6,7 @@ import { LIMITS } from "../common/limits.ts";
 import { isInside, storePath } from "../common/paths.ts";
 import { headAndTail, oneLine } from "../common/text.ts";
 import { CHILD_MARKER, type LandingAction } from "../common/vocabulary.ts";
+import { completeId } from "../jobs/ids.ts";
 import type { Jobs } from "../jobs/jobs.ts";
 import { JOB_ID, type JobRecord } from "../jobs/record.ts";
 import type { JobSearch } from "../jobs/search.ts";
@@ -25,10 +26,14 @@ export interface Unlanded {
   updatedAt: string;
 }
 
-/** Shows, applies or discards the work of the worktree in which the job `id` ran, even when that job has expired. */
-export async function landJob(jobs: Jobs, action: LandingAction, id: string): Promise<Named> {
+/** Shows, applies or discards the work of the worktree in which a job ran, even when that job has expired. */
+export async function landJob(jobs: Jobs, action: LandingAction, written: string): Promise<Named> {
   if (process.env[CHILD_MARKER])
     throw new Refusal("limit", `A subagent cannot ${action} a job's work. Leave that to whoever gave you the task.`);
+  const id = completeId(written, () => [
+    ...jobs.store.ids(),
+    ...listWorkspaces(jobs.agentDir).flatMap((workspace) => workspace.jobs),
+  ]);
   const search = jobs.search();
   const workspace = await workspaceOf(id, search, jobs.agentDir);
   if (!workspace) refuseWithoutWorktree(jobs.find(id).record, action);

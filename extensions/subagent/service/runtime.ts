@@ -2,12 +2,12 @@ import type { Failure } from "../backends/backend.ts";
 import { STOPPED } from "../backends/failures.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
 import { Backends } from "../backends/registry.ts";
-import { Refusal } from "../common/errors.ts";
+import { isRefusal } from "../common/errors.ts";
 import { readUserSettings } from "../common/settings.ts";
-import { until } from "../common/until.ts";
 import type { AskUser } from "../jobs/ask-user.ts";
+import { withFollowUpLock } from "../jobs/control/follow-up-lock.ts";
 import { HeldWorktree } from "../jobs/held-worktree.ts";
-import type { Job } from "../jobs/job.ts";
+import type { Job, Sender } from "../jobs/job.ts";
 import { Jobs } from "../jobs/jobs.ts";
 import { JobQuota } from "../jobs/quota.ts";
 import type { Caller, Starter } from "../plans/caller.ts";
@@ -48,7 +48,7 @@ export class Runtime {
   private readonly runs = new Set<Run>();
   private readonly sharedWorktrees = new WeakMap<Run, HeldWorktree>();
   /** The follow-ups that messages are starting, by the id of the job that each continues. */
-  private readonly startingFollowUps = new Map<string, Promise<Job[]>>();
+  private readonly startingFollowUps = new Map<string, Promise<unknown>>();
 
   constructor(agentDir: string, pool: PiPool) {
     this.jobs = new Jobs(agentDir);
@@ -77,61 +77,82 @@ export class Runtime {
   }
 
   /** Starts work that nobody stands waiting for, in a process of its own if the caller or the settings ask for that. */
-  async startInBackground(plan: PreparedPlan, caller: Starter, signal?: AbortSignal): Promise<Job[]> {
+  startInBackground(plan: PreparedPlan, caller: Starter, signal?: AbortSignal): Promise<Job[]> {
+    return this.withoutRivals(plan, () => this.launch(plan, caller, signal));
+  }
+
+  /** Calls `start` for a plan. A follow-up is refused if another has started meanwhile, in any process. */
+  async withoutRivals(plan: PreparedPlan, start: () => Job[] | Promise<Job[]>): Promise<Job[]> {
+    const continued = plan.phases[0]?.steps[0].inherited?.continues;
+    if (!continued) return start();
+    return withFollowUpLock(this.jobs.agentDir, async () => {
+      refuseIfInUse(this.jobs, this.jobs.find(continued).record, this.backends());
+      const jobs = await start();
+      await Promise.all(jobs.map((job) => job.saved()));
+      return jobs;
+    });
+  }
+
+  private async launch(plan: PreparedPlan, caller: Starter, signal?: AbortSignal): Promise<Job[]> {
     if (!(caller.detached ?? plan.settings.detachBackground)) return this.start(plan, caller).jobs;
     const reserved = countJobs(plan.phases);
     this.quota.reserve(caller.session, reserved, jobCapOf(plan));
     try {
       const ids = await spawnDetached(plan, caller, signal);
-      return ids.map((id) => this.jobs.find(id));
+      return ids.map((id) => this.jobs.watch(id));
     } catch (error) {
       this.quota.giveBack(caller.session, reserved);
       throw error;
     }
   }
 
-  /** The plan of a new job with the history of exactly this finished one. Start it at once. */
-  async prepareFollowUp(id: string, step: Step, caller: Caller): Promise<PreparedPlan> {
+  /** The plan of a new job with the history of exactly this finished one. Start it through `withoutRivals`. */
+  prepareFollowUp(id: string, step: Step, caller: Caller): Promise<PreparedPlan> {
     const { record } = this.jobs.find(id);
-    const backends = this.backendsOf(caller);
-    const plan = await prepareFollowUp(asItStands(this.jobs, record, backends), step, caller, this.pool);
-    // This is looked up only now, since another follow-up may have started while the plan was prepared.
-    refuseIfInUse(this.jobs, record, backends);
-    return plan;
+    return prepareFollowUp(asItStands(this.jobs, record, this.backends()), step, caller, this.pool);
   }
 
   /**
-   * Answers, steers or continues a job. One that has been continued before goes on from its latest follow-up.
+   * Answers, steers or continues a job, whichever process runs it. One that has been continued before goes on from its
+   * latest follow-up.
    */
-  async message(id: string, text: string, caller: Caller, from: "parent" | "user" = "parent"): Promise<Sent> {
+  async message(id: string, text: string, caller: Caller, from: Sender = "parent"): Promise<Sent> {
     checkTask(text);
-    const named = this.controlled(id);
-    const job = named.isOver ? this.controlled(latestFollowUp(this.jobs, named.record).id) : named;
-    if (job.isEnding) await job.ended;
-    await until(this.jobs, () => !job.isRunClosing());
-    const starting = this.startingFollowUps.get(job.id);
-    if (starting) {
-      // Of two messages sent at once, the second goes to the follow-up that the first is starting.
-      await Promise.allSettled([starting]);
-      return this.message(id, text, caller, from);
-    }
-    const sent = job.isOver ? await this.continueJob(job, text, caller) : this.passOn(job, text, caller);
-    if (from === "user") sent.job.recordUserMessage(text);
-    return job.id === id ? sent : { ...sent, effect: `The latest follow-up of ${id} is ${job.id}. ${sent.effect}` };
+    const { jobs } = this;
+    const named = jobs.find(id);
+    const job = named.isOver ? jobs.find(latestFollowUp(jobs, named.record).id) : named;
+    await jobs.until([job], () => !job.isRunClosing());
+    const sent = await (job.isOver ? this.continueJob(job, text, caller, from) : this.passOn(job, text, from));
+    if (!sent) return this.message(named.id, text, caller, from);
+    if (job.id === named.id) return sent;
+    return { ...sent, effect: `The latest follow-up of ${named.id} is ${job.id}. ${sent.effect}` };
   }
 
-  private async continueJob(job: Job, text: string, caller: Caller): Promise<Sent> {
-    const starting = this.prepareFollowUp(job.id, { task: text }, caller)
-      .then((plan) => this.startInBackground(plan, caller))
-      .finally(() => this.startingFollowUps.delete(job.id));
+  /** Of two messages sent at once, only the first starts a follow-up. The second gets undefined, and is sent again. */
+  private async continueJob(job: Job, text: string, caller: Caller, from: Sender): Promise<Sent | undefined> {
+    const earlier = this.startingFollowUps.get(job.id);
+    if (earlier) return Promise.allSettled([earlier]).then(() => undefined);
+    const isOvertaken = (): boolean => latestFollowUp(this.jobs, job.record).id !== job.id;
+    const starting = this.prepareFollowUp(job.id, { task: text }, caller).then((plan) =>
+      this.withoutRivals(plan, () => (isOvertaken() ? [] : this.launch(plan, caller))),
+    );
     this.startingFollowUps.set(job.id, starting);
-    const [next = job] = await starting;
-    return { job: next, effect: `${job.id} had ended, so ${next.id} continues it with its history.` };
+    try {
+      const [next] = await starting;
+      if (from === "user") next?.recordUserMessage(text);
+      return next && { job: next, effect: `${job.id} had ended, so ${next.id} continues it with its history.` };
+    } catch (error) {
+      if (isRefusal(error) && isOvertaken()) return undefined;
+      throw error;
+    } finally {
+      this.startingFollowUps.delete(job.id);
+    }
   }
 
-  private passOn(job: Job, text: string, caller: Caller): Sent {
+  /** Undefined when the job has ended without the message. */
+  private async passOn(job: Job, text: string, from: Sender): Promise<Sent | undefined> {
     const { id, spec } = job.record;
-    const canSteer = this.backendsOf(caller).find(spec.backend)?.supports.steer;
+    const canSteer = this.backends().find(spec.backend)?.supports.steer;
     const effects = {
       answered: `${id} has its answer and goes on.`,
       steered: `${id} will read the message before its next step.`,
@@ -139,29 +160,21 @@ export class Runtime {
         ? `${id} will read the message as soon as it has started.`
         : `${spec.backend} cannot be steered, so ${id} gets the message as its next turn.`,
     };
-    return { job, effect: effects[job.message(text)] };
+    const effect = await job.sendMessage(text, from);
+    if (effect !== "ending") return { job, effect: effects[effect] };
+    await this.jobs.until([job], () => job.isOver);
+    return undefined;
   }
 
-  private backendsOf({ agentDir }: Caller): Backends {
-    return new Backends(this.pool, readUserSettings(agentDir));
+  private backends(): Backends {
+    return new Backends(this.pool, readUserSettings(this.jobs.agentDir));
   }
 
+  /** Stops a job, whichever process runs it, and resolves once it has ended. */
   async stop(id: string, reason: Failure = STOPPED): Promise<Job> {
-    const job = this.controlled(id);
-    await job.stop(reason);
-    await until(this.jobs, () => !job.isRunClosing());
-    return job;
-  }
-
-  /** A job that this process may act on. */
-  controlled(id: string): Job {
     const job = this.jobs.find(id);
-    if (!job.isOver && this.jobs.isElsewhere(job.record)) {
-      throw new Refusal(
-        "invalid",
-        `${id} is running in another window or program (process ${job.record.owner.pid}). Act on it there, or ask again once it has ended.`,
-      );
-    }
+    await job.stop(reason);
+    await this.jobs.until([job], () => job.isOver && !job.isRunClosing());
     return job;
   }
 

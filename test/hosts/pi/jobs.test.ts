@@ -216,15 +216,16 @@ test("quitting stops jobs resumably; after SIGKILL they read lost, with their pa
   expect(await world.pi(["--continue"]).notices()).toHaveLength(3);
 });
 
-test("a second window sees the first's job, and neither stops it nor takes its result", async ({ world, model }) => {
+test("a second window sees the first's job, and neither stops it by quitting nor takes its result", async ({
+  world,
+  model,
+}) => {
   const held = gate();
   model.on("mine", held.reply("first's answer"));
   const [first, second] = [world.pi(), world.pi()];
-  const { id } = await start(first, "mine");
+  await start(first, "mine");
   await until(() => world.records()[0]?.life.phase === "running");
   expect((await second.job("list")).text).toContain("in another window");
-  for (const action of ["stop", "wait", "message"])
-    expect((await second.job(action, id, "hi")).text).toContain("running in another window");
   expect((await second.job("stop", "../../etc")).text).toContain("There is no job");
   await second.quit();
   held.open();

@@ -56,10 +56,12 @@ async function startDetached(runtime: Runtime, plan: PreparedPlan, caller: Calle
 }
 
 async function runToTheEnd(runtime: Runtime, plan: PreparedPlan, caller: Caller, form: RunForm): Promise<Output> {
-  const started = runtime.start(plan, caller);
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
-    process.on(signal, () => started.stop({ ...STOPPED, cause: `deputy got ${signal}.` }));
-  const [job] = started.jobs as [Job];
+  const [job] = (await runtime.withoutRivals(plan, () => {
+    const started = runtime.start(plan, caller);
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
+      process.on(signal, () => started.stop({ ...STOPPED, cause: `deputy got ${signal}.` }));
+    return started.jobs;
+  })) as [Job];
   await reportingProgress(job, runtime.jobs, runtime.jobs.collect([job], "all"));
   await job.saved();
   for (const line of [...remarkTexts(job, "shell"), headline(job.record)]) warn(line);

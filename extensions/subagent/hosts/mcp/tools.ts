@@ -123,18 +123,22 @@ function waitTool(host: StandaloneHost): McpTool {
       "Wait for a job, or with no id for any, to end or ask a question. It may return before then: call it again. It never stops a job.",
     parameters: Type.Object({
       id: optionalText,
+      ids: Type.Optional(Type.Array(Type.String(), { description: "Wait for any of these" })),
+      all: Type.Optional(Type.Boolean({ description: "Wait for all, not any" })),
       timeout_seconds: Type.Optional(Type.Integer({ minimum: 0, maximum: 3600, default: WAIT_SECONDS })),
     }),
     readOnly: true,
-    async run({ id, timeout_seconds = WAIT_SECONDS }, cancelled) {
-      const jobs = id ? [runtime.controlled(id)] : runtime.jobs.unread(session);
-      const collected = await runtime.jobs.collect(jobs, "any", {
+    async run({ id, ids = [], all, timeout_seconds = WAIT_SECONDS }, cancelled) {
+      const named = id ? [id, ...ids] : ids;
+      const jobs = named.length > 0 ? runtime.jobs.findAll(named) : runtime.jobs.unread(session);
+      const collected = await runtime.jobs.collect(jobs, all ? "all" : "any", {
+        session,
         interrupt: AbortSignal.timeout(timeout_seconds * 1000),
         abandon: cancelled,
       });
       cancelled.throwIfAborted();
       // A wait for any job leaves out the results that another call delivered in the meantime.
-      const shown = id ? jobs : jobs.filter((job) => collected.includes(job) || !job.isOver);
+      const shown = named.length > 0 ? jobs : jobs.filter((job) => collected.includes(job) || !job.isOver);
       return JSON.stringify({ jobs: await deliver(host, shown) });
     },
   });
@@ -181,8 +185,8 @@ function callerIn(host: StandaloneHost, cwd: string | undefined): Caller {
 }
 
 /** Describes the jobs for the client, and marks their results and questions as delivered. */
-function deliver({ runtime }: StandaloneHost, jobs: Job[]): Promise<object[]> {
-  runtime.jobs.markDelivered(jobs);
+function deliver({ runtime, session }: StandaloneHost, jobs: Job[]): Promise<object[]> {
+  runtime.jobs.markDelivered(jobs, session);
   return savedReport(jobs, ({ answers }) =>
     jobs.map((job, index) => jobJson(job.record, job.isOver ? answers[index] : undefined, "mcp")),
   );

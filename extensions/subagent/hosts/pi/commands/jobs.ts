@@ -4,7 +4,6 @@ import { Refusal } from "../../../common/errors.ts";
 import { LIMITS } from "../../../common/limits.ts";
 import { oneLine } from "../../../common/text.ts";
 import { isLandingAction } from "../../../common/vocabulary.ts";
-import type { Job } from "../../../jobs/job.ts";
 import { statusOf } from "../../../jobs/lifecycle.ts";
 import { headline, overrideLabel, savedReport } from "../../../jobs/report.ts";
 import { unlandedWork } from "../../../service/landing.ts";
@@ -59,16 +58,12 @@ async function pickJob(session: Session, ctx: ExtensionContext, limit: number = 
 async function watch(session: Session, ctx: ExtensionContext, firstId: string): Promise<void> {
   const { runtime, dialogs } = session;
   let job = runtime.jobs.find(firstId);
-  // Another window's job is only a copy from the store, and is read anew for each frame.
-  const current = (): Job => {
-    if (!job.isOver && runtime.jobs.isElsewhere(job.record)) job = runtime.jobs.find(job.id);
-    return job;
-  };
   for (;;) {
-    const action = await dialogs.show<TranscriptAction>(
-      (tui, theme, _keys, done) => new TranscriptView(current, tui, theme, done),
-    );
-    if (action === "stop") await runtime.stop(job.id, BY_USER);
+    const release = runtime.jobs.keepCurrent([job]);
+    const action = await dialogs
+      .show<TranscriptAction>((tui, theme, _keys, done) => new TranscriptView(() => job, tui, theme, done))
+      .finally(release);
+    if (action === "stop") job = await runtime.stop(job.id, BY_USER);
     else if (action === "message") {
       const title = job.life.phase === "asking" ? job.life.question : "your message";
       const text = await dialogs.relay(job.record.spec.label, { method: "input", title }, session.ended);

@@ -8,24 +8,30 @@ import { type JobRecord, modelOf } from "../../../jobs/record.ts";
 export class Deliveries {
   private readonly pi: ExtensionAPI;
   private readonly jobs: Jobs;
+  private readonly session: string;
   private readonly sessionEnded: AbortSignal;
 
-  constructor(pi: ExtensionAPI, jobs: Jobs, sessionEnded: AbortSignal) {
+  constructor(pi: ExtensionAPI, jobs: Jobs, session: string, sessionEnded: AbortSignal) {
     this.pi = pi;
     this.jobs = jobs;
+    this.session = session;
     this.sessionEnded = sessionEnded;
   }
 
   /** A wait that outlived its session would take a result that it can no longer deliver, so this one ends with it. */
   async collect(jobs: Job[], wanted: "all" | "any", interrupt?: AbortSignal): Promise<Job[]> {
-    const delivered = await this.jobs.collect(jobs, wanted, { interrupt, abandon: this.sessionEnded });
+    const delivered = await this.jobs.collect(jobs, wanted, {
+      interrupt,
+      abandon: this.sessionEnded,
+      session: this.session,
+    });
     this.charge(delivered);
     return delivered;
   }
 
   /** Call this for jobs that are entering the conversation. It returns those that had something to deliver. */
   markDelivered(jobs: Job[]): Job[] {
-    const delivered = this.sessionEnded.aborted ? [] : this.jobs.markDelivered(jobs);
+    const delivered = this.sessionEnded.aborted ? [] : this.jobs.markDelivered(jobs, this.session);
     this.charge(delivered);
     return delivered;
   }

@@ -2,7 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { BoundaryResult, BoundaryState, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { UNANSWERED } from "../../../backends/parent-tools.ts";
 import { oneLine, paragraphs } from "../../../common/text.ts";
-import { until } from "../../../common/until.ts";
+import { StoredJob } from "../../../jobs/control/stored-job.ts";
 import type { Job } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
 import { isUndelivered } from "../../../jobs/lifecycle.ts";
@@ -96,15 +96,23 @@ export class Notices {
   /** Print and JSON modes exit when the agent settles, so it may not settle while its jobs run. */
   private awaitJobs(signal: AbortSignal | undefined): Promise<void> {
     const { jobs, workflows } = this.sources;
-    const unfinished = (): Job[] =>
-      jobs.current.filter((job) => job.record.owner.session === this.sessionId && !job.isOver);
+    // Detached work from before this pi started is not its to wait for.
+    const started = (): Job[] =>
+      jobs.current.filter(
+        ({ record }) => record.owner.session === this.sessionId && record.createdAt >= performance.timeOrigin,
+      );
     // The agent has read these questions, and has ended its turn without answering them.
-    const ignored = unfinished().filter(({ life }) => life.phase === "asking" && !isUndelivered(life));
-    for (const job of ignored) job.message(UNANSWERED);
+    const ignored = (): Job[] => started().filter(({ life }) => life.phase === "asking" && !isUndelivered(life));
+    for (const job of ignored()) if (!(job instanceof StoredJob)) job.message(UNANSWERED);
+    // A detached run goes on waiting for an answer from anywhere, and does not need this pi for that.
+    const awaitsAnswer = ({ record }: Job): boolean =>
+      ignored().some((asker) => asker.record.position?.run === record.position?.run);
     const hasNotice = (): boolean => this.pending.some((job) => !job.record.workflow);
     const isBusy = (): boolean =>
-      unfinished().length > 0 || jobs.current.some((job) => job.holds.any) || workflows.running.length > 0;
-    return until(jobs, () => hasNotice() || !isBusy(), signal);
+      started().some((job) => (!job.isOver || jobs.isHeld(job)) && !(job instanceof StoredJob && awaitsAnswer(job))) ||
+      jobs.current.some((job) => job.holds.any) ||
+      workflows.running.length > 0;
+    return jobs.until(started(), () => hasNotice() || !isBusy(), signal);
   }
 
   /** A result stays out of a conversation that did not ask for it, but the user hears that it is there. */

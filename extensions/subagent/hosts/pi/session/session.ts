@@ -52,7 +52,7 @@ export class Session {
     this.runtime = runtime;
     this.workflows = workflows;
     this.dialogs = new Dialogs(ctx, this.ended);
-    this.deliveries = new Deliveries(pi, jobs, this.ended);
+    this.deliveries = new Deliveries(pi, jobs, this.id, this.ended);
     this.foreground = new Foreground(this.ended);
     this.switching = new SessionSwitch(pi, this.ended);
     this.notices = new Notices(pi, ctx, { jobs, workflows, deliveries: this.deliveries, sessionEnded: this.ended });

@@ -1,4 +1,5 @@
 import type { AgentToolUpdateCallback, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { STOPPED } from "../../../backends/failures.ts";
 import { Refusal } from "../../../common/errors.ts";
 import { LIMITS } from "../../../common/limits.ts";
 import { paragraphs } from "../../../common/text.ts";
@@ -19,14 +20,16 @@ import { refuseLandingInPlanMode, refuseWritersInPlanMode } from "./writers.ts";
 export async function actOnJob(
   session: Session,
   ctx: ExtensionContext,
-  { action, id: written, message }: JobParameters,
+  { action, id: written, ids = [], all, message }: JobParameters,
   signal: AbortSignal | undefined,
   onUpdate: AgentToolUpdateCallback<Details> | undefined,
 ): Promise<JobsResult> {
   const { runtime, deliveries } = session;
-  const id = written?.trim();
+  const named = [written ?? "", ...ids].map((id) => id.trim()).filter(Boolean);
+  const [id] = named;
   if (action === "list") return textResult(await listJobs(runtime.jobs, session.id, ctx.cwd));
-  if (action === "wait") return wait(session, ctx, id, signal, onUpdate);
+  if (action === "wait") return wait(session, ctx, named, all ? "all" : "any", signal, onUpdate);
+  if (new Set(named).size > 1) throw new Refusal("invalid", `"${action}" takes one id. Call it once for each job.`);
   if (!id || (action === "message" && !message)) {
     const example = JSON.stringify({ action, id: "job_…", message: action === "message" ? "…" : undefined });
     throw new Refusal("invalid", `"${action}" needs ${id ? "a message" : "an id"}. A valid call is ${example}.`);
@@ -38,24 +41,37 @@ export async function actOnJob(
     return { ...textResult(text), isError: hasFailed(landing) };
   }
   if (action === "message" && message) {
-    const { record, life } = runtime.controlled(id);
+    const { record, life } = runtime.jobs.find(id);
     // An answer only lets a job finish the work that it has, while any other message can give it more.
     if (life.phase !== "asking") refuseWritersInPlanMode(session.pi, [record.spec]);
     session.recordThatItHasJobs();
-    const { effect } = await runtime.message(id, message, session.caller(ctx, { signal }));
-    return textResult(`${effect} Its result arrives by itself, or use action "wait".`);
+    const { job, effect } = await runtime.message(id, message, session.caller(ctx, { signal }));
+    const arrival =
+      runtime.jobs.current.includes(job) && job.record.owner.session === session.id
+        ? 'Its result arrives by itself, or use action "wait".'
+        : 'Its result goes to where it was started. Use action "wait" with its id to read it here.';
+    return textResult(`${effect} ${arrival}`);
   }
-  const job = runtime.controlled(id);
-  const lead = job.isOver ? `${id} had already ended.` : undefined;
-  void runtime.stop(id);
-  await deliveries.collect([job], "all");
+  const job = runtime.jobs.find(id);
+  const lead = job.isOver ? `${job.id} had already ended.` : undefined;
+  // No notice may take the result while the job is stopping.
+  const release = job.waiters.take();
+  try {
+    await job.stop(STOPPED);
+    await runtime.jobs.until([job], () => job.isOver, signal);
+    await deliveries.collect([job], "all", signal);
+  } finally {
+    release();
+    runtime.jobs.announce();
+  }
   return { ...(await jobsResult(deliveries, [job], { lead })), isError: false };
 }
 
 export async function listJobs(jobs: Jobs, sessionId: string, cwd: string): Promise<string> {
   const whereItIs = (record: JobRecord): string => {
-    if (jobs.isElsewhere(record)) return " · in another window";
-    return record.owner.session === sessionId ? "" : " · from another conversation";
+    if (!record.detached && jobs.isElsewhere(record)) return " · in another window";
+    const origin = record.owner.session === sessionId ? "" : " · from another conversation";
+    return record.detached ? ` · detached${origin}` : origin;
   };
   const { records, older } = jobs.search().listNear(sessionId, cwd, LIMITS.listedJobs);
   const lines = records.map((record) => listLine(record) + whereItIs(record));
@@ -67,13 +83,14 @@ export async function listJobs(jobs: Jobs, sessionId: string, cwd: string): Prom
 async function wait(
   session: Session,
   ctx: ExtensionContext,
-  id: string | undefined,
+  ids: string[],
+  wanted: "all" | "any",
   signal: AbortSignal | undefined,
   onUpdate: AgentToolUpdateCallback<Details> | undefined,
 ): Promise<JobsResult> {
   const { runtime, deliveries } = session;
   const { settings } = await loadSettings(session.caller(ctx, { mayAsk: false }));
-  const jobs = id ? [runtime.controlled(id)] : runtime.jobs.unread(session.id);
+  const jobs = ids.length > 0 ? runtime.jobs.findAll(ids) : runtime.jobs.unread(session.id);
   if (jobs.length === 0)
     return textResult(
       'No job of this conversation is running or unread. Use action "list" to find one, and give its id to read it again.',
@@ -86,11 +103,11 @@ async function wait(
   const delivered = await session.foreground.show(
     jobs,
     (views) => onUpdate?.({ content: [], details: { jobs: views } }),
-    deliveries.collect(jobs, "any", interrupt),
+    deliveries.collect(jobs, wanted, interrupt),
   );
   clearTimeout(timer);
   endWait();
-  const shown = jobs.filter((job) => id || delivered.includes(job) || !job.isOver);
+  const shown = jobs.filter((job) => ids.length > 0 || delivered.includes(job) || !job.isOver);
   if (shown.length === 0) return textResult("Those jobs have ended, and another call has their results.");
   const isEarly = shown.every((job) => !job.isOver && job.life.phase !== "asking");
   return jobsResult(deliveries, shown, { lead: isEarly ? "The wait is over, but nothing was stopped." : undefined });

@@ -41,6 +41,8 @@ export type ListParameters = Static<typeof ListParameters>;
 export const JobParameters = Type.Object({
   action: oneOf(["list", "wait", "message", "stop", ...LANDING_ACTIONS]),
   id: optionalText,
+  ids: Type.Optional(Type.Array(Type.String(), { description: "Wait for any of these" })),
+  all: Type.Optional(Type.Boolean({ description: "Wait for all" })),
   message: optionalText,
 });
 export type JobParameters = Static<typeof JobParameters>;

@@ -1,0 +1,49 @@
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Type } from "@sinclair/typebox";
+import { hasCode } from "../../common/errors.ts";
+import { readStored } from "../../common/files.ts";
+import { isAlive, thisProcess } from "../owner.ts";
+import type { JobRecord } from "../record.ts";
+
+/*
+ * A process may deliver a question or an ending only once it has created that one's claim, a file in the job's folder.
+ * Claims are never removed. One that came to nothing is marked as void, and the next in line takes its place.
+ */
+
+const Claimant = Type.Object({ pid: Type.Integer(), started: Type.Optional(Type.String()) });
+
+function claimPath(folder: string, { life, questions = 0 }: JobRecord): string {
+  const subject = life.phase === "asking" ? `question-${questions}` : "ending";
+  for (let attempt = 1; ; attempt++) {
+    const path = join(folder, `${subject}.claim-${attempt}`);
+    if (!existsSync(`${path}.void`)) return path;
+  }
+}
+
+export function isClaimed(folder: string, record: JobRecord): boolean {
+  return existsSync(claimPath(folder, record));
+}
+
+/** False when another process has the claim. A disk that takes no file is no reason to withhold a result. */
+export function claimDelivery(folder: string, record: JobRecord): boolean {
+  try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    writeFileSync(claimPath(folder, record), JSON.stringify(thisProcess()), { flag: "wx", mode: 0o600 });
+    return true;
+  } catch (error) {
+    return !(hasCode(error, "EEXIST") && isClaimed(folder, record));
+  }
+}
+
+/** For an ending that its conversation does not hold: whoever claimed it may have died before it could deliver. */
+export function voidClaimOfTheDead(folder: string, record: JobRecord): void {
+  const path = claimPath(folder, record);
+  const claimant = readStored(Claimant, path);
+  if (!claimant || isAlive(claimant, Date.now())) return;
+  try {
+    writeFileSync(`${path}.void`, "", { mode: 0o600 });
+  } catch {
+    // The result can still be read by its id, and the next opening of the conversation tries again.
+  }
+}

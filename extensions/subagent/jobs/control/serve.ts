@@ -1,0 +1,29 @@
+import type { Job } from "../job.ts";
+import { type Reply, type Request, serveRequests } from "./channel.ts";
+
+const POLL_MS = 200;
+
+/** Takes other processes' requests for a job that runs here, until it has ended. */
+export function serve(job: Job, folder: string): void {
+  const timer = setInterval(() => {
+    try {
+      serveRequests(folder, (request) => actOn(job, request));
+    } catch {
+      // A channel that cannot be read must not end the job. The sender reports that nobody took its request.
+    }
+  }, POLL_MS).unref();
+  void job.ended.then(() => clearInterval(timer));
+}
+
+/** The reply waits for the store, so that the sender never reads a question that it has just answered. */
+async function actOn(job: Job, request: Request): Promise<Reply> {
+  if (request.type === "stop") {
+    void job.stop(request.reason);
+    return "ending";
+  }
+  const isOutdated = job.life.phase === "asking" && job.record.questions !== request.questions;
+  const reply = isOutdated ? "outdated" : await job.sendMessage(request.text, request.from);
+  job.save();
+  await job.saved();
+  return reply;
+}

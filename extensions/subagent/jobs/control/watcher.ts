@@ -1,0 +1,52 @@
+import type { Job } from "../job.ts";
+import { StoredJob } from "./stored-job.ts";
+
+/** A look at a job costs two `stat` calls, and unlike a file watch it works on every file system and has no quota. */
+const POLL_MS = 200;
+
+interface Watch {
+  jobs: StoredJob[];
+  keepsAlive: boolean;
+}
+
+/** Keeps other processes' jobs current. It has a timer only while one of them can still change. */
+export class Watcher {
+  private readonly watches = new Set<Watch>();
+  private readonly changed: (jobs: Job[]) => void;
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(changed: (jobs: Job[]) => void) {
+    this.changed = changed;
+  }
+
+  /** Passes over the jobs of this process. Returns the function that ends the watch. */
+  add(jobs: Job[], { keepsAlive }: { keepsAlive: boolean }): () => void {
+    const watch = { jobs: jobs.filter((job) => job instanceof StoredJob), keepsAlive };
+    this.watches.add(watch);
+    this.schedule();
+    return () => {
+      this.watches.delete(watch);
+      this.schedule();
+    };
+  }
+
+  /** Every job is read before anybody is told, so that the results of one run are seen together. */
+  look(): void {
+    const jobs = new Set([...this.watches].flatMap((watch) => watch.jobs));
+    const changed = [...jobs].filter((job) => job.refresh());
+    this.schedule();
+    if (changed.length > 0) this.changed(changed);
+  }
+
+  private schedule(): void {
+    for (const watch of this.watches) if (!watch.jobs.some((job) => job.isChanging)) this.watches.delete(watch);
+    if (this.watches.size === 0) {
+      clearInterval(this.timer);
+      this.timer = undefined;
+      return;
+    }
+    this.timer ??= setInterval(() => this.look(), POLL_MS);
+    if (this.watches.values().some(({ keepsAlive }) => keepsAlive)) this.timer.ref();
+    else this.timer.unref();
+  }
+}

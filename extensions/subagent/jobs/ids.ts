@@ -1,0 +1,19 @@
+import { Refusal } from "../common/errors.ts";
+import { oneLine } from "../common/text.ts";
+import { JOB_ID } from "./record.ts";
+
+const LISTED_MATCHES = 10;
+
+/** The whole id for the start of one, with or without `job_`. Text that matches no id is returned as it is. */
+export function completeId(written: string, knownIds: () => string[]): string {
+  const digits = written.trim().toLowerCase().replace(/^job_/, "");
+  const start = `job_${digits}`;
+  if (JOB_ID.test(start)) return start;
+  const matches = digits ? [...new Set(knownIds())].filter((id) => id.startsWith(start)).sort() : [];
+  if (matches.length <= 1) return matches[0] ?? written;
+  const more = matches.length > LISTED_MATCHES ? ", …" : "";
+  throw new Refusal(
+    "invalid",
+    `"${oneLine(written, 60)}" is the start of ${matches.length} jobs: ${matches.slice(0, LISTED_MATCHES).join(", ")}${more}. Give more of the id.`,
+  );
+}
