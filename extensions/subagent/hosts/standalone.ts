@@ -29,8 +29,8 @@ export function placeOf(cwd = ".", agentsDir?: string): Place {
   return { cwd: folder(cwd), agentDir, agentsDir: agentsDir && folder(agentsDir) };
 }
 
-export function refuseInsideSubagent(): void {
-  if (process.env[CHILD_MARKER]) throw new Refusal("limit", "A subagent cannot delegate. Do the task yourself.");
+export function refuseInsideSubagent(action = "delegate"): void {
+  if (process.env[CHILD_MARKER]) throw new Refusal("limit", `A subagent cannot ${action}. Do the task yourself.`);
 }
 
 /** A follow-up keeps its job's agent, backend, model and account, so asking for others would be silently ignored. */

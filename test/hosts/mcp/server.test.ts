@@ -15,6 +15,7 @@ test("start, wait, answer, read again, continue and stop", async ({ world, model
     "subagent_result",
     "subagent_message",
     "subagent_stop",
+    "subagent_follow",
     "subagent_diff",
     "subagent_apply",
     "subagent_discard",

@@ -7,7 +7,7 @@ import { printable } from "../../common/text.ts";
 
 export interface Output {
   text: string;
-  json: unknown;
+  json: object;
   /** Set by a command that prints JSON even without `--json`. */
   format?: "json" | "json line";
   exitCode?: number;
@@ -17,8 +17,8 @@ export interface Command {
   /** What follows `deputy` on the command line. */
   usage: string;
   summary: string;
-  /** A command that returns nothing has done its own printing. */
-  run(args: string[]): Promise<Output | undefined>;
+  /** A command that has done its own printing returns only its exit code. */
+  run(args: string[]): Promise<Output | number>;
 }
 
 /** A command line that cannot be read, as opposed to one that fails. */
@@ -33,7 +33,7 @@ export const switchFlag = Type.Boolean();
 /** For a command that takes any number of words besides its flags. */
 export const ANY_NUMBER = Number.POSITIVE_INFINITY;
 
-type Flags<Properties extends TProperties> = Partial<Static<TObject<Properties>>>;
+type Flags<Properties extends TProperties> = Partial<Static<TObject<Properties>>> & { json?: boolean };
 
 /** A flag's value may start with a dash, as a prompt can; Node's strict mode would refuse that. */
 export function readArguments<Properties extends TProperties>(

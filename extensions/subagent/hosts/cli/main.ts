@@ -4,13 +4,17 @@ import { printable } from "../../common/text.ts";
 import { packageVersion } from "../../common/version.ts";
 import { check, create, list } from "./agents.ts";
 import { type Command, type Output, printJson, readArguments, UsageError, warn } from "./command.ts";
+import { follow } from "./follow.ts";
 import { doctor, jobs } from "./inspect.ts";
 import { apply, diff, discard } from "./landing.ts";
+import { message } from "./message.ts";
 import { run, runnerScript, start } from "./run.ts";
 import { setup } from "./setup.ts";
 import { show } from "./show.ts";
+import { stop } from "./stop.ts";
 import { syncCommand } from "./sync.ts";
 import { trust } from "./trust.ts";
+import { wait } from "./wait.ts";
 
 const mcp: Command = {
   usage: "mcp",
@@ -18,7 +22,7 @@ const mcp: Command = {
   async run(args) {
     readArguments(args, {});
     await (await import("../mcp/server.ts")).serveMcp();
-    return undefined;
+    return 0;
   },
 };
 
@@ -33,6 +37,10 @@ const COMMANDS = new Map(
     sync: syncCommand,
     trust,
     jobs,
+    wait,
+    follow,
+    message,
+    stop,
     diff,
     apply,
     discard,
@@ -52,7 +60,8 @@ function help(): string {
     ...commands,
     "",
     "`deputy <command> --help` gives a command's flags, and `deputy --version` the version.",
-    "Exit codes: 0 done, 1 failed, 2 bad usage; for run, also 124 timed out and 127 program missing; for apply, 3 conflict.",
+    "Exit codes: 0 done, 1 failed, 2 bad usage. For run, wait and follow, also 124 timed out and 127 program missing.",
+    "For wait, 3 means that a job asks a question; for apply, a conflict.",
   ].join("\n");
 }
 
@@ -75,11 +84,14 @@ export async function main(argv: string[]): Promise<number> {
 }
 
 async function runCommand(command: Command, args: string[]): Promise<number> {
-  if (asksForHelp(args)) return say(`${command.summary}.\n\nUsage: deputy ${command.usage}`);
+  // After `--`, every word is text.
+  const flagWords = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
+  if (asksForHelp(flagWords)) return say(`${command.summary}.\n\nUsage: deputy ${command.usage}`);
   try {
     const output = await command.run(args);
-    if (output) print(output, args);
-    return output?.exitCode ?? 0;
+    if (typeof output === "number") return output;
+    print(output, flagWords);
+    return output.exitCode ?? 0;
   } catch (error) {
     warn(`deputy: ${messageOf(error)}`);
     if (!(error instanceof UsageError)) return 1;

@@ -39,7 +39,7 @@ export function refusalOf(error: unknown, { format }: RunForm): Output {
   return { text: "", json, format, exitCode };
 }
 
-function exitCodeOf(failure: Failure | undefined): number {
+export function exitCodeOf(failure: Failure | undefined): number {
   if (!failure) return 0;
   if (failure.outcome === "timeout") return EXIT_TIMEOUT;
   return failure.kind === "missing_program" ? EXIT_MISSING_PROGRAM : EXIT_FAILED;

@@ -15,6 +15,7 @@ import { checkFrom } from "../../plans/checks.ts";
 import { type Step, singleStep } from "../../plans/plan.ts";
 import { loadSettings } from "../../plans/project.ts";
 import { checkFollowUp, placeOf, type StandaloneHost } from "../standalone.ts";
+import { followTool } from "./follow.ts";
 import { landingTools } from "./landing.ts";
 
 /** Codex and Cursor give up on a tool call after a minute. */
@@ -49,7 +50,8 @@ const Start = Type.Object({
 
 export function toolsOf(host: StandaloneHost): McpTool[] {
   const jobTools = [listAgentsTool, startTool, waitTool, resultTool, messageTool, stopTool].map((tool) => tool(host));
-  return [...jobTools, ...landingTools(host)];
+  const follow = followTool(host.runtime, WAIT_SECONDS, (job, fields) => replyWith(host, job, fields));
+  return [...jobTools, follow, ...landingTools(host)];
 }
 
 function listAgentsTool(host: StandaloneHost): McpTool {

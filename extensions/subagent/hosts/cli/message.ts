@@ -1,0 +1,31 @@
+import { Type } from "@sinclair/typebox";
+import { jobJson } from "../../jobs/json.ts";
+import { placeOf, refuseInsideSubagent, StandaloneHost } from "../standalone.ts";
+import { type Command, readArguments, textFlag, UsageError, warn } from "./command.ts";
+import { readTask } from "./run-task.ts";
+
+const FLAGS = { prompt: Type.String(), "prompt-file": textFlag, file: Type.Array(textFlag) };
+
+export const message: Command = {
+  usage: "message ID [TEXT | --prompt TEXT | --prompt-file FILE | < FILE] [--file PATH]…",
+  summary: "Answer or steer a job, or continue one that has ended",
+  async run(args) {
+    const { flags, words } = readArguments(args, FLAGS, 2);
+    const [id, typed] = words;
+    if (!id) throw new UsageError("Give the id of a job. `deputy jobs` lists them.");
+    if (typed !== undefined && (flags.prompt ?? flags["prompt-file"]) !== undefined)
+      throw new UsageError("Give the message once: after the id, or with --prompt or --prompt-file.");
+    refuseInsideSubagent("send a job a message");
+    const host = new StandaloneHost();
+    const { runtime } = host;
+    const { record } = runtime.jobs.find(id);
+    const { task: text, notes } = await readTask({ ...flags, prompt: typed ?? flags.prompt });
+    if (!text.trim()) throw new UsageError("Give the message after the id, in quotes.");
+    notes.forEach(warn);
+    // A follow-up must outlast this command, and a later one can answer its questions.
+    const canAnswer = true;
+    const caller = { ...host.caller(placeOf(record.owner.cwd), canAnswer), detached: true };
+    const { job, effect } = await runtime.message(record.id, text, caller, "user").finally(() => runtime.pool.close());
+    return { text: effect, json: { ...jobJson(job.record), effect } };
+  },
+};
