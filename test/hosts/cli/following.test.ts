@@ -64,7 +64,7 @@ test("a shell follows a detached job, answers it, and continues it once it has e
     { result: "the second answer", status: "success" },
   ]);
   expect(both.stdout).not.toMatch(/[^\P{Cc}\n]/u);
-  expect(model.children("once more")[0].all).toContain("Which one?");
+  expect(model.children("once more")[0].all).toContain("$(blue)");
   await until(() => world.processes().length === 0, "the detached processes to exit");
 });
 
