@@ -61,10 +61,15 @@ export class Saver {
   private async write(): Promise<void> {
     const { text } = this.log;
     const entries = this.log.entries.slice(this.savedEntries);
+    const record = structuredClone(this.record());
+    // Whoever follows the job stops reading once the record has ended, so the transcript goes first. If it cannot be
+    // written, the answer and the record still are.
+    const [appending] = await Promise.allSettled([this.store.appendTranscript(record.id, entries)]);
+    if (appending.status === "fulfilled") this.savedEntries += entries.length;
     try {
-      await this.store.save(this.record(), text === this.savedText ? undefined : text, entries);
+      await this.store.save(record, text === this.savedText ? undefined : text);
       this.savedText = text;
-      this.savedEntries += entries.length;
+      if (appending.status === "rejected") throw appending.reason;
       this.error = undefined;
     } catch (error) {
       this.error = messageOf(error);

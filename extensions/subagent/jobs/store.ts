@@ -41,14 +41,19 @@ export class JobStore {
   }
 
   /** The answer goes first: a record that says "ended" always has its answer beside it. */
-  async save(record: JobRecord, answer: string | undefined, entries: TranscriptEntry[]): Promise<void> {
+  async save(record: JobRecord, answer: string | undefined): Promise<void> {
     const json = JSON.stringify(record);
     await makePrivateFolder(this.folder(record.id));
     if (answer !== undefined) await writePrivate(this.answerPath(record.id), answer);
     await writePrivate(join(this.folder(record.id), "record.json"), json);
     this.index.add(JSON.parse(json));
+  }
+
+  async appendTranscript(id: string, entries: TranscriptEntry[]): Promise<void> {
+    if (entries.length === 0) return;
+    await makePrivateFolder(this.folder(id));
     const lines = entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
-    if (lines) await appendFile(join(this.folder(record.id), "transcript.jsonl"), lines, { mode: 0o600 });
+    await appendFile(join(this.folder(id), "transcript.jsonl"), lines, { mode: 0o600 });
   }
 
   /** For jobs that this process is not running. Undefined when the record is missing or damaged. */
