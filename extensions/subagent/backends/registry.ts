@@ -41,12 +41,6 @@ export class Backends {
     for (const name of Object.keys(settings.backends ?? {})) {
       if (this.find(name)?.name !== name) throw this.unknown(name, "deputy.json has settings for");
     }
-    if (settings.backends?.pi?.launcher) {
-      throw new Refusal(
-        "invalid",
-        "The pi backend takes no launcher, since its child needs this package's files. Remove backends.pi.launcher from deputy.json.",
-      );
-    }
   }
 
   get all(): Backend[] {

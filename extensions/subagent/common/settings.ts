@@ -27,6 +27,13 @@ export const DEFAULTS = {
 const closed = { additionalProperties: false };
 const Environment = Type.Record(Type.String(), Type.String(), { description: "Variables added to the environment." });
 const Argv = Type.Array(Type.String(), { minItems: 1 });
+const Launcher = Type.Array(Type.String(), {
+  minItems: 1,
+  description: "An argv prefix that runs the backend elsewhere.",
+});
+const Folders = Type.Record(Type.String(), Type.String(), {
+  description: "Folders here, mapped to the launcher's side.",
+});
 const Positive = Type.Number({ exclusiveMinimum: 0 });
 
 function seconds(name: keyof typeof DEFAULTS, description: string, minimum = 1): TInteger {
@@ -42,6 +49,8 @@ const Account = Type.Object(
   {
     name: Type.String({ minLength: 1 }),
     env: Type.Optional(Environment),
+    launcher: Type.Optional(Launcher),
+    folders: Type.Optional(Folders),
     explicitOnly: Type.Optional(Type.Boolean({ description: "Used only by jobs that name it." })),
     maxJobs: Type.Optional(Type.Integer({ minimum: 1, description: "Jobs at once, across all pi windows." })),
     cooldownMinutes: Type.Optional(Type.Number({ exclusiveMinimum: 0, default: 60 })),
@@ -60,11 +69,8 @@ const BackendSettings = Type.Partial(
     command: Type.Array(Type.String(), { minItems: 1, description: "The program and any leading arguments." }),
     env: Environment,
     baseUrl: Type.String({ description: "The endpoint, for glm and kimi." }),
-    launcher: Type.Array(Type.String(), {
-      minItems: 1,
-      description: "An argv prefix that runs the backend elsewhere.",
-    }),
-    folders: Type.Record(Type.String(), Type.String(), { description: "Folders here, mapped to the launcher's side." }),
+    launcher: Launcher,
+    folders: Folders,
     acceptUnenforcedReadOnly: Type.Boolean({ description: "Run read-only agents where that is only a request." }),
     stateFolders: Type.Array(Type.String({ pattern: "^(/|~/)" }), {
       description: "Further folders that its program may write when it runs inside the sandbox.",

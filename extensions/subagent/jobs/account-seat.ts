@@ -4,6 +4,7 @@ import type { Failure } from "../backends/backend.ts";
 import { STOPPED } from "../backends/failures.ts";
 import { addUsage, NO_USAGE, type Usage } from "../backends/usage.ts";
 import { messageOf } from "../common/errors.ts";
+import { shareMachine } from "../common/machines.ts";
 import type { Account, Settings } from "../common/settings.ts";
 import { Accounts, type AccountTest } from "./accounts.ts";
 import type { Job } from "./job.ts";
@@ -27,7 +28,7 @@ export class AccountSeat {
   /** Jobs that want the same accounts stand in the same line. */
   readonly line: string;
   private readonly job: Job;
-  private readonly accounts: Accounts;
+  private accounts: Accounts;
   private readonly exhausted: string[] = [];
   private usageBefore: Usage = NO_USAGE;
   /** The seat's changes to the ledger take turns, or a late one could take a place again after it was given up. */
@@ -64,8 +65,12 @@ export class AccountSeat {
 
   /** Leaves an account that has reached `limit`, and waits for a place on the next. Returns why there is none. */
   async moveOn(limit: Failure): Promise<Failure | undefined> {
+    const left = this.account;
+    // What the job has done so far is on this account's machine, and would be missing on another.
+    const isNear: AccountTest = (account) => !left || shareMachine(account, left);
+    this.accounts = this.accounts.only(isNear);
     await this.leave(limit);
-    this.awaited = ({ name, explicitOnly }) => !explicitOnly && !this.exhausted.includes(name);
+    this.awaited = (account) => isNear(account) && !account.explicitOnly && !this.exhausted.includes(account.name);
     try {
       while (!this.job.signal.aborted) {
         const obstacle = await this.tryToTake();

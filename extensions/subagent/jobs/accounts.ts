@@ -35,13 +35,19 @@ export type Standing = { state: "ready" | "busy" } | { state: "cooling" | "cappe
 /** One backend's accounts, as every window sees them through a shared, locked file. */
 export class Accounts {
   private readonly path: string;
+  private readonly agentDir: string;
   private readonly backend: string;
   private readonly accounts: Account[];
 
   constructor(agentDir: string, backend: string, accounts: Account[]) {
     this.path = storePath(agentDir, "accounts", `${encodeURIComponent(backend)}.json`);
+    this.agentDir = agentDir;
     this.backend = backend;
     this.accounts = accounts;
+  }
+
+  only(isWanted: AccountTest): Accounts {
+    return new Accounts(this.agentDir, this.backend, this.accounts.filter(isWanted));
   }
 
   standing(account: Account, ledger: Ledger = this.read()): Standing {

@@ -1,5 +1,6 @@
 import type { Failure, PiParent, RunRequest } from "../backends/backend.ts";
 import type { Usage } from "../backends/usage.ts";
+import { asAccount, settingsOnMachineOf } from "../common/machines.ts";
 import type { Settings } from "../common/settings.ts";
 import { type RunAgent, withChecks } from "./checks.ts";
 import type { HeldWorktree } from "./held-worktree.ts";
@@ -20,8 +21,12 @@ export interface Execution extends Omit<TurnSetup, "retryPolicy"> {
 }
 
 /** Does a job's work, from its worktree to its last turn. Returns how it failed, if it did. */
-export async function execute(job: Job, execution: Execution): Promise<Failure | undefined> {
+export async function execute(job: Job, planned: Execution): Promise<Failure | undefined> {
   const { record } = job;
+  const execution = {
+    ...planned,
+    settings: settingsOnMachineOf(planned.seat?.account, record.spec.backend, planned.settings),
+  };
   const { brief, timeoutSeconds } = record.spec;
   const { backend, settings, parent, folder } = execution;
   const timer = setTimeout(() => job.stop(timedOut(timeoutSeconds)), timeoutSeconds * 1000);
@@ -77,7 +82,7 @@ async function runOnAccounts(
   let { task } = request;
   for (;;) {
     const { name, env } = seat.account;
-    const settings = { ...request.settings, env: { ...request.settings.env, ...env } };
+    const settings = asAccount(seat.account, request.settings);
     const failure = await runAgent({ ...request, task, settings, accountEnv: env });
     if (failure?.outcome !== "usage_limit") return failure;
     if (seat.pinned) {

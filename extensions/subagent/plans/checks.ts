@@ -2,7 +2,7 @@ import type { BackendFacts, Brief } from "../backends/backend.ts";
 import { listsAllow } from "../common/access.ts";
 import { Refusal } from "../common/errors.ts";
 import { LIMITS } from "../common/limits.ts";
-import type { Settings } from "../common/settings.ts";
+import type { BackendSettings } from "../common/settings.ts";
 import type { Check } from "../jobs/check-record.ts";
 import { checkConfinement } from "../jobs/check-sandbox.ts";
 import { availableSandbox } from "../process/sandbox/probe.ts";
@@ -19,7 +19,7 @@ export async function settleChecks(
   given: (Check | undefined)[],
   limits: Limits,
   backend: BackendFacts,
-  settings: Settings,
+  backendSettings: BackendSettings,
 ): Promise<Check[] | undefined> {
   const all = given.filter((check) => check !== undefined);
   const checks = all.filter((check, index) => all.findIndex(({ command }) => command === check.command) === index);
@@ -33,7 +33,6 @@ export async function settleChecks(
   }
   const confinement = checkConfinement(limits, backend);
   if (confinement === "none" || confinement === "the job's") return checks;
-  const backendSettings = settings.backends?.[backend.name] ?? {};
   const obstacle = obstacleTo({ backend, backendSettings }, availableSandbox());
   if (!obstacle) return checks;
   throw new Refusal(

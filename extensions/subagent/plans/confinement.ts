@@ -85,7 +85,7 @@ export function obstacleTo(
   machine: SandboxStatus,
 ): string | undefined {
   if (backendSettings.launcher)
-    return `${backend.name} runs behind a launcher, where the sandbox does not reach. Choose a backend that runs here.`;
+    return `${backend.name} runs behind a launcher, where the sandbox does not reach. Choose a backend or an account that runs here.`;
   return "problem" in machine ? `${machine.problem} ${machine.fix}` : undefined;
 }
 

@@ -7,6 +7,7 @@ import { Backends } from "../backends/registry.ts";
 import { isRefusal, Refusal } from "../common/errors.ts";
 import { isFolder } from "../common/files.ts";
 import { LIMITS, MIB } from "../common/limits.ts";
+import { plannedSettings } from "../common/machines.ts";
 import type { Settings } from "../common/settings.ts";
 import type { JobRecord, JobSpec } from "../jobs/record.ts";
 import { repositoryOf } from "../workspaces/git.ts";
@@ -178,6 +179,7 @@ export async function prepareFollowUp(
   const { brief, timeoutSeconds } = record.spec;
   if (!isFolder(brief.cwd))
     throw new Refusal("invalid", `${id} worked in ${brief.cwd}, which is gone. Restore it, or start a new job.`);
+  const backendSettings = plannedSettings(settings, backend.name, record.spec.account ?? account);
   const {
     note: sandboxNote,
     access,
@@ -186,14 +188,19 @@ export async function prepareFollowUp(
     access: accessOn(backend, brief.access, step.access),
     isAsked: step.sandbox === true,
     backend,
-    backendSettings: settings.backends?.[backend.name] ?? {},
+    backendSettings,
     sandbox: settings.sandbox,
     earlier: brief,
   });
   const spec = {
     ...record.spec,
     timeoutSeconds: limitOf(step, "timeoutSeconds", timeoutSeconds),
-    checks: await settleChecks([...(record.spec.checks ?? []), step.check], { access, confinement }, backend, settings),
+    checks: await settleChecks(
+      [...(record.spec.checks ?? []), step.check],
+      { access, confinement },
+      backend,
+      backendSettings,
+    ),
     brief: {
       ...brief,
       instructions: instructionsForFollowUp(brief, { access, confinement }, settings),

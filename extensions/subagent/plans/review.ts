@@ -5,6 +5,7 @@ import { askPiForModels } from "../backends/pi/models.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
 import { Backends } from "../backends/registry.ts";
 import { isRefusal, Refusal } from "../common/errors.ts";
+import { plannedSettings } from "../common/machines.ts";
 import { storePath } from "../common/paths.ts";
 import type { Settings } from "../common/settings.ts";
 import { REVIEWER_INSTRUCTIONS } from "../jobs/approval-texts.ts";
@@ -42,7 +43,7 @@ export async function prepareReview(
     access: { permission: "read-only", tools: [], disallowedTools: [] },
     isAsked: false,
     backend,
-    backendSettings: settings.backends?.[backend.name] ?? {},
+    backendSettings: plannedSettings(settings, backend.name, undefined),
     sandbox: settings.sandbox,
   });
   const instructions = composeInstructions(REVIEWER_INSTRUCTIONS, [], undefined, backend, undefined);

@@ -5,6 +5,7 @@ import type { Brief } from "../backends/backend.ts";
 import type { Access } from "../common/access.ts";
 import { Refusal } from "../common/errors.ts";
 import { isFolder } from "../common/files.ts";
+import { plannedSettings } from "../common/machines.ts";
 import { resolveTyped } from "../common/paths.ts";
 import type { BackendSettings, Settings } from "../common/settings.ts";
 import type { JobSpec } from "../jobs/record.ts";
@@ -34,7 +35,8 @@ export async function specOf(
   settings: Settings,
 ): Promise<{ spec: JobSpec; notes: string[] }> {
   const { backend } = choice;
-  const backendSettings = settings.backends?.[backend.name] ?? {};
+  const account = step.account ?? agent?.account;
+  const backendSettings = plannedSettings(settings, backend.name, account);
   const cwd = workingFolder(caller.cwd, step.cwd ?? agent?.cwd ?? ".");
   const { note: sandboxNote, ...limits } = settleConfinement({
     access: accessOn(backend, agent?.access ?? ASSISTANT_ACCESS, step.access),
@@ -44,7 +46,6 @@ export async function specOf(
     sandbox: settings.sandbox,
   });
   const skills = preloadSkills(agent?.skills ?? [], caller);
-  const account = step.account ?? agent?.account;
   if (account) checkAccount(account, backend.name, backendSettings);
 
   const projectFolder = agent?.inheritProjectContext === false ? undefined : cwd;
@@ -80,7 +81,7 @@ export async function specOf(
     brief,
     isolation: plan.isolation ?? agent?.isolation ?? "none",
     timeoutSeconds: limitOf(step, "timeoutSeconds", agent?.timeout ?? settings.timeoutSeconds),
-    checks: await settleChecks([checkFrom("user", agent?.check), step.check], limits, backend, settings),
+    checks: await settleChecks([checkFrom("user", agent?.check), step.check], limits, backend, backendSettings),
     checkAttempts: agent?.checkAttempts,
     account,
   };

@@ -5,6 +5,7 @@ import { isInside, resolveTyped } from "../common/paths.ts";
 import type { BackendSettings } from "../common/settings.ts";
 import { shellWord } from "../common/text.ts";
 import type { Launch } from "./launch.ts";
+import type { Scratch } from "./scratch.ts";
 
 /*
  * ssh hands its arguments to a shell, while docker and kubectl do not, so no quoting suits both. The far side is
@@ -15,22 +16,27 @@ import type { Launch } from "./launch.ts";
 const READY = "deputy-launcher-ready\n";
 
 /** Where `path` is for the child. */
-export function mapFolder({ launcher, folders }: BackendSettings, path: string): string {
+export function mapFolder(settings: BackendSettings, path: string): string {
+  const there = findFolder(settings, path);
+  if (there === undefined)
+    throw new Refusal("invalid", `${path} is in none of the launcher's folders. Add it to \`folders\` in deputy.json.`);
+  return there;
+}
+
+/** Like `mapFolder`, but undefined for a path that is in none of the launcher's folders. */
+export function findFolder({ launcher, folders }: BackendSettings, path: string): string | undefined {
   if (!launcher || !folders) return path;
   const [match] = Object.entries(folders)
     .map(([here, there]) => ({ here: resolveTyped("/", here), there }))
     .filter(({ here }) => isInside(here, path))
     .sort((a, b) => b.here.length - a.here.length);
-  if (!match)
-    throw new Refusal("invalid", `${path} is in none of the launcher's folders. Add it to \`folders\` in deputy.json.`);
-  return posix.join(match.there, ...relative(match.here, path).split(sep));
+  return match && posix.join(match.there, ...relative(match.here, path).split(sep));
 }
 
 /** One compound command, which the shell reads whole before it runs any of it. It begins with `prelude`. */
 export function remoteScript({ command, cwd, env, scratch }: Launch, prelude: string): string {
   const steps = [
-    ...(scratch?.files.size ? [`mkdir -m 700 ${shellWord(scratch.folder)}`] : []),
-    ...Array.from(scratch?.files ?? [], ([path, content]) => `printf %s ${shellWord(content)} >${shellWord(path)}`),
+    ...(scratch?.files.size ? scratchSteps(scratch) : []),
     `cd ${shellWord(cwd)}`,
     ...Object.entries(env).map(([name, value]) =>
       value === undefined ? `unset ${shellWord(name)}` : `export ${shellWord(`${name}=${value}`)}`,
@@ -39,6 +45,18 @@ export function remoteScript({ command, cwd, env, scratch }: Launch, prelude: st
     `exec ${command.map(shellWord).join(" ")}`,
   ];
   return `{ ${prelude}; ${steps.join(" && ")}; exit 1; }\n`;
+}
+
+function scratchSteps({ folder, files }: Scratch): string[] {
+  const folders = new Set(Array.from(files.keys(), (path) => posix.dirname(path)));
+  return [
+    `mkdir -m 700 ${shellWord(folder)}`,
+    // The guard may have come and gone by the time a slow connection gets this far, only to find itself closed.
+    `trap ${shellWord(`rm -rf ${shellWord(folder)}`)} EXIT`,
+    "trap 'exit 1' HUP PIPE",
+    `mkdir -p ${Array.from(folders, shellWord).join(" ")}`,
+    ...Array.from(files, ([path, content]) => `printf %s ${shellWord(content)} >${shellWord(path)}`),
+  ];
 }
 
 export function remoteGuardScript(guard: string, args: string[]): string {

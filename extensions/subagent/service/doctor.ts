@@ -6,6 +6,7 @@ import { howToInstall, howToSignIn } from "../backends/failures.ts";
 import { findProgram, missingVariable } from "../backends/programs.ts";
 import { Backends } from "../backends/registry.ts";
 import { messageOf } from "../common/errors.ts";
+import { asAccount } from "../common/machines.ts";
 import { shortPath } from "../common/paths.ts";
 import type { Account, Settings } from "../common/settings.ts";
 import { counted, oneLine, paragraphs } from "../common/text.ts";
@@ -72,8 +73,8 @@ async function examine(
   caller: Caller,
   settings: Settings,
 ): Promise<Pick<Finding, "detail" | "fix">> {
-  const own = settings.backends?.[backend.name] ?? {};
-  const env = { ...own.env, ...account?.env };
+  const own = asAccount(account, settings.backends?.[backend.name] ?? {});
+  const { env = {} } = own;
   const [program, ...args] = findProgram(backend, own) ?? [];
   if (!program) return { detail: "not installed", fix: howToInstall(backend) };
   const missing = missingVariable(backend, env);

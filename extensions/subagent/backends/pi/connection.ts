@@ -1,5 +1,5 @@
 import { Type } from "@sinclair/typebox";
-import { type Child, type Launch, startChild } from "../../process/child.ts";
+import { type Child, type Launch, type Scratch, startChild } from "../../process/child.ts";
 import { readJsonLines } from "../../process/lines.ts";
 import { DIALOG_METHODS, type Failure } from "../backend.ts";
 import { endedEarly, LINE_TOO_LONG } from "../failures.ts";
@@ -9,6 +9,8 @@ import { PI } from "./facts.ts";
 /** One `pi --mode rpc` process. */
 export class PiConnection {
   alive = true;
+  /** The child's own folder on a launcher's far side. A child on this machine has none. */
+  readonly farScratch: Scratch | undefined;
   /** Gets every record that is not a reply. */
   listener: ((record: unknown) => void) | undefined;
   /** Resolves when the child can no longer be heard. */
@@ -23,6 +25,7 @@ export class PiConnection {
   private lastId = 0;
 
   constructor(launch: Launch) {
+    this.farScratch = launch.scratch;
     this.child = startChild(launch);
     const reply = when(
       { type: "response", id: text, success: Type.Boolean(), data: anything, error: maybeText },

@@ -17,7 +17,7 @@ const toolsOffByLaunch = new Map<string, Promise<string[]>>();
 /** The request without the extension flag whose mode the parent has left. In any doubt, every flag stays. */
 export async function withFlagsInForce(pool: PiPool, request: RunRequest, signal: AbortSignal): Promise<RunRequest> {
   const { extensionFlags, activeTools } = request.parent;
-  if (extensionFlags.length === 0 || !activeTools || request.extensions) return request;
+  if (extensionFlags.length === 0 || !activeTools || request.extensions || request.settings.launcher) return request;
   const over = new AbortController();
   const inForce = await Promise.race([
     flagsInForce(pool, request, activeTools).catch(() => extensionFlags),

@@ -27,7 +27,8 @@ export async function askIdleChild<Answer>(
     answer = await Promise.race([lease.ready.then(() => ask(lease.connection)), tooSlow()]);
   } catch (error) {
     await pool.release(lease, "used", setup.spareSeconds);
-    throw new Refusal("invalid", `${messageOf(error)} Start pi by itself to see what is wrong.`);
+    const how = setup.settings.launcher ? "through the launcher" : "by itself";
+    throw new Refusal("invalid", `${messageOf(error)} Start pi ${how} to see what is wrong.`);
   }
   await pool.release(lease, "untouched", setup.spareSeconds);
   return answer;

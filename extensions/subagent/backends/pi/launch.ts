@@ -1,39 +1,65 @@
+import { isAbsolute } from "node:path";
 import { fileURLToPath } from "node:url";
 import { isInside } from "../../common/paths.ts";
 import type { Settings } from "../../common/settings.ts";
 import { savedTrust } from "../../common/trust.ts";
-import type { Launch } from "../../process/child.ts";
+import { type Launch, Scratch } from "../../process/child.ts";
+import { mapFolder } from "../../process/launcher.ts";
 import type { ChildSetup, PiParent } from "../backend.ts";
 import { findProgram } from "../programs.ts";
 import { PI } from "./facts.ts";
+import { sendChildExtension } from "./far/extension-files.ts";
+import { parentFromAfar } from "./far/parent.ts";
 
 const CHILD_EXTENSION = fileURLToPath(new URL("child/index.ts", import.meta.url));
 
 /** Returns undefined when pi is not installed. */
-export function piLaunch({ cwd, origin, parent, settings, extensions, mcpServers }: ChildSetup): Launch | undefined {
+export function piLaunch(setup: ChildSetup): Launch | undefined {
+  const { cwd, parent, settings } = setup;
+  if (settings.launcher) return farLaunch(setup);
   const program = findProgram(PI, settings);
   if (!program) return undefined;
-  const trusted = trustOf({ cwd, origin, parent });
+  const command = [...program, ...piArguments(setup, CHILD_EXTENSION)];
+  return { command, cwd, env: { PI_CODING_AGENT_DIR: parent.agentDir, PI_SKIP_VERSION_CHECK: "1", ...settings.env } };
+}
+
+/** The far side's pi has its own settings, models and keys. Only our child extension is brought to it. */
+function farLaunch(setup: ChildSetup): Launch {
+  const { settings } = setup;
+  const scratch = new Scratch(true);
+  const extensions = setup.extensions?.map((source) => (isAbsolute(source) ? mapFolder(settings, source) : source));
+  const farSetup = { ...setup, extensions, parent: parentFromAfar(setup.parent) };
+  return {
+    command: [...(settings.command ?? ["pi"]), ...piArguments(farSetup, sendChildExtension(scratch))],
+    cwd: mapFolder(settings, setup.cwd),
+    // pi would cache the compiled extension under its path, which is new for each child, and never remove it.
+    env: { PI_SKIP_VERSION_CHECK: "1", JITI_FS_CACHE: "false", ...settings.env },
+    scratch,
+    launcher: settings.launcher,
+  };
+}
+
+function piArguments(setup: ChildSetup, childExtension: string): string[] {
+  const { parent, settings, extensions, mcpServers } = setup;
+  const trusted = trustOf(setup);
   const loaded = extensions ? [...extensions, ...(mcpServers ? ["builtin:mcp"] : [])] : parent.extensions;
   const hasOwnLogin = settings.env?.PI_CODING_AGENT_DIR !== undefined;
-  const command = [
-    ...program,
+  return [
     ...["--mode", "rpc", "--no-session", "--no-prompt-templates", "--no-themes"],
     ...(hasOwnLogin ? withoutApiKey(parent.flags) : parent.flags),
     ...(trusted === undefined ? [] : [trusted ? "--approve" : "--no-approve"]),
     ...(extensions ? ["--no-extensions"] : parent.extensionFlags),
     // Ours comes first, so that it sees the tools and the prompt before any other extension changes them.
-    ...[CHILD_EXTENSION, ...loaded].flatMap((path) => ["--extension", path]),
+    ...[childExtension, ...loaded].flatMap((path) => ["--extension", path]),
   ];
-  return { command, cwd, env: { PI_CODING_AGENT_DIR: parent.agentDir, PI_SKIP_VERSION_CHECK: "1", ...settings.env } };
 }
 
 /** Undefined leaves the decision to the child, which looks up the saved one for its own folder. */
-function trustOf({ cwd, origin, parent }: Pick<ChildSetup, "cwd" | "origin" | "parent">): boolean | undefined {
+function trustOf({ cwd, origin, parent, settings }: ChildSetup): boolean | undefined {
   // The parent's decision may not be saved, and says nothing about other projects.
   if (parent.trust && isInside(parent.trust.folder, origin)) return parent.trust.trusted;
-  // A worktree lies outside its checkout, so the child would not find the checkout's decision.
-  return cwd === origin ? undefined : savedTrust(parent.agentDir, origin);
+  // A child in a worktree or behind a launcher would not find the decision on the checkout.
+  return cwd === origin && !settings.launcher ? undefined : savedTrust(parent.agentDir, origin);
 }
 
 /** The parent's `--api-key` would win over the login in an account's own pi folder. */

@@ -1,5 +1,7 @@
 import { Type } from "@sinclair/typebox";
+import { asAccount } from "../../common/machines.ts";
 import { checked } from "../../common/schema.ts";
+import type { Account } from "../../common/settings.ts";
 import type { ChildSetup } from "../backend.ts";
 import type { PiConnection } from "./connection.ts";
 import { askIdleChild } from "./idle-child.ts";
@@ -36,20 +38,20 @@ export function askPiForModels(pool: PiPool, setup: ChildSetup, startupSeconds: 
   return askIdleChild(pool, setup, startupSeconds, askForModels);
 }
 
-/** Adds the models that only the variables of a pi account make usable, which takes a child for each account. */
+/** Adds the models that only a pi account or a launcher's far side has, which takes a child for each. */
 export async function withAccountModels(
   own: PiModels,
   pool: PiPool,
   setup: ChildSetup,
   startupSeconds: number,
 ): Promise<PiModels> {
-  const { settings } = setup;
-  const asked = (settings.accounts ?? [])
-    .filter((account) => account.env)
-    .map((account) => ({ ...setup, settings: { ...settings, env: { ...settings.env, ...account.env } } }))
-    .map((accountSetup) => askPiForModels(pool, accountSetup, startupSeconds));
+  const { accounts = [], launcher } = setup.settings;
+  const askAs = (account?: Account): Promise<PiModels> =>
+    askPiForModels(pool, { ...setup, settings: asAccount(account, setup.settings) }, startupSeconds);
+  const asked = accounts.filter((account) => launcher || account.launcher || account.env).map(askAs);
   // An account on which pi cannot start adds nothing, and must not keep the others from being used.
   const answers = (await Promise.allSettled(asked)).flatMap((ask) => (ask.status === "fulfilled" ? [ask.value] : []));
+  if (launcher && accounts.length === 0) answers.push(await askAs());
   const all = [own, ...answers];
   const byName = new Map(all.flatMap(({ available }) => available).map((model) => [modelName(model), model]));
   const { current, thinking } = all.find((models) => models.current) ?? own;

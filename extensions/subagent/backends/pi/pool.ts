@@ -32,7 +32,7 @@ export class PiPool {
   private readonly ending = new Set<Promise<void>>();
   private busy = 0;
 
-  /** Returns undefined when pi is not installed. */
+  /** Returns undefined when pi is not installed. Throws a refusal for a folder that a launcher does not map. */
   take(setup: ChildSetup): Lease | undefined {
     const launch = piLaunch(setup);
     if (!launch) return undefined;
@@ -47,7 +47,7 @@ export class PiPool {
 
   /** Makes sure that `count` children are on their way, as far as the limit allows. */
   warm(setup: ChildSetup, count: number, model: string | undefined): void {
-    const launch = setup.spareSeconds > 0 && piLaunch(setup);
+    const launch = setup.spareSeconds > 0 && !setup.settings.launcher && piLaunch(setup);
     if (!launch) return;
     const print = fingerprint(launch, setup.parent.agentDir);
     const wanted = Math.min(count, this.limit - this.busy);
@@ -65,7 +65,9 @@ export class PiPool {
     this.busy--;
     lease.connection.listener = undefined;
     lease.jobs++;
-    if (state === "used" || spareSeconds === 0 || lease.jobs >= MAX_JOBS_PER_CHILD) return this.end(lease);
+    // Behind a launcher, nothing would show that a spare's configuration has gone stale.
+    const mayBeSpare = spareSeconds > 0 && !lease.connection.farScratch;
+    if (state === "used" || !mayBeSpare || lease.jobs >= MAX_JOBS_PER_CHILD) return this.end(lease);
     if (state === "clean") lease.ready = this.renew(lease);
     this.keep(lease, spareSeconds);
     return undefined;

@@ -9,6 +9,8 @@ export const WARM_COMMAND = "deputy-warm";
 export const TOOLS_OFF_COMMAND = "deputy-tools-off";
 /** It takes a shell command as JSON, and answers with a `screened` signal that carries a `Screening`. */
 export const SCREEN_COMMAND = "deputy-screen";
+/** It takes a `FarFile` as JSON and writes it, for a child that shares no files with the parent. */
+export const WRITE_COMMAND = "deputy-write";
 
 /** The child extension speaks to the parent through pi's UI requests, under these titles and keys. */
 export const SIGNALS = {
@@ -20,7 +22,11 @@ export const SIGNALS = {
   outOfTurns: "deputy:turns",
   toolOff: "deputy:tool-off",
   screened: "deputy:screened",
+  historyEntry: "deputy:history-entry",
 } as const;
+
+export const FarFile = Type.Object({ path: Type.String(), content: Type.String() });
+export type FarFile = Static<typeof FarFile>;
 
 export const LeaveRequest = Type.Object({ command: Type.String(), reason: Type.String() });
 export const LeaveDecision = Type.Object({ allowed: Type.Boolean(), why: Type.String() });
@@ -38,8 +44,9 @@ export const Assignment = Type.Object({
   inheritMcpServers: Type.Boolean(),
   inheritProjectContext: Type.Boolean(),
   canAsk: Type.Boolean(),
-  /** Where to keep a copy of the conversation. */
-  historyFile: Type.String(),
+  isBehindLauncher: Type.Boolean(),
+  /** Where to keep a copy of the conversation: in a file, or at the parent, which has this many entries already. */
+  history: Type.Union([Type.Object({ file: Type.String() }), Type.Object({ entriesAtParent: Type.Integer() })]),
   worktree: Type.Optional(Type.Object({ path: Type.String(), checkout: Type.String() })),
   /** The names of the variables that the job's account has set in the child's environment. */
   accountVariables: Type.Array(Type.String()),

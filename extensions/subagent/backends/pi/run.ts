@@ -1,15 +1,19 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { messageOf } from "../../common/errors.ts";
 import type { Ending, RunChannel, RunRequest } from "../backend.ts";
-import { notInstalled, reported, STOPPED, slowStart } from "../failures.ts";
-import { assign } from "./assignment.ts";
+import { reported, STOPPED, slowStart } from "../failures.ts";
+import { firstOf } from "../patterns.ts";
+import { assign, historyFileOf } from "./assignment.ts";
 import type { PiConnection } from "./connection.ts";
 import { piEventRule } from "./events.ts";
 import { PI } from "./facts.ts";
+import { historyRule } from "./far/history.ts";
+import { leftBehindNote } from "./far/parent.ts";
 import { withFlagsInForce } from "./flags.ts";
 import type { Lease, PiPool } from "./pool.ts";
 import { RunProgress } from "./progress.ts";
 import { Steering } from "./steering.ts";
+import { takeChild } from "./take-child.ts";
 import { whenAborted } from "./waiting.ts";
 
 const ABORT_GRACE_MS = 1000;
@@ -19,9 +23,11 @@ type Attempt = Ending | { outcome: "dead_spare" };
 
 export async function runOnPi(pool: PiPool, asked: RunRequest, channel: RunChannel): Promise<Ending> {
   const request = await withFlagsInForce(pool, asked, channel.signal);
+  const leftBehind = request.settings.launcher && leftBehindNote(request);
+  if (leftBehind) channel.emit({ type: "note", text: leftBehind });
   while (!channel.signal.aborted) {
-    const lease = pool.take(request);
-    if (!lease) return notInstalled(PI, request.settings.command);
+    const lease = takeChild(pool, request);
+    if ("outcome" in lease) return lease;
     const result = await attempt(pool, lease, request, channel);
     if (result.outcome !== "dead_spare") return result;
   }
@@ -64,7 +70,8 @@ async function converse(
   if (!connection.alive) throw new Error("The child ended before it was given its task.");
   const steering = new Steering(connection, progress);
   progress.onStart = () => channel.acceptSteering((message) => steering.send(message));
-  connection.listener = piEventRule(connection, channel, request.maxTurns, progress);
+  const events = piEventRule(connection, channel, request.maxTurns, progress);
+  connection.listener = connection.farScratch ? firstOf(historyRule(historyFileOf(request), request), events) : events;
   await assign(connection, request, channel);
   let ending = await progress.nextEnding();
   while (ending.outcome === "success" && (await steering.promptWithUnread())) ending = await progress.nextEnding();

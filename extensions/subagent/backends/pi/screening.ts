@@ -1,7 +1,7 @@
 import { messageOf } from "../../common/errors.ts";
 import { checked } from "../../common/schema.ts";
 import { type RunChannel, type RunRequest, Screening } from "../backend.ts";
-import { notInstalled, STOPPED, slowStart } from "../failures.ts";
+import { STOPPED, slowStart } from "../failures.ts";
 import { firstOf, text, when } from "../patterns.ts";
 import { relayDialogs } from "./events.ts";
 import { PI } from "./facts.ts";
@@ -9,6 +9,7 @@ import { withFlagsInForce } from "./flags.ts";
 import type { Lease, PiPool } from "./pool.ts";
 import { RunProgress } from "./progress.ts";
 import { SCREEN_COMMAND, SIGNALS } from "./protocol.ts";
+import { takeChild } from "./take-child.ts";
 import { whenAborted } from "./waiting.ts";
 
 /** Shows a command to the extensions of a child like the job's, as a call of `bash`. Anything but their yes is a refusal. */
@@ -19,8 +20,8 @@ export async function screenOnPi(
   channel: RunChannel,
 ): Promise<Screening> {
   const request = await withFlagsInForce(pool, asked, channel.signal);
-  const lease = pool.take(request);
-  if (!lease) return { refusal: notInstalled(PI, request.settings.command).cause };
+  const lease = takeChild(pool, request);
+  if ("outcome" in lease) return { refusal: lease.cause };
   const over = new AbortController();
   const progress = new RunProgress(over.signal);
   const { startupSeconds } = request;

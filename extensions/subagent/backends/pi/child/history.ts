@@ -1,35 +1,30 @@
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { type HistoryWriter, historyWriter } from "../history-file.ts";
+import { type Assignment, SIGNALS } from "../protocol.ts";
 
 /**
- * Copies the in-memory session to `file`, in pi's own format. Were pi to keep the file itself, it would need its path
- * at start-up, before the job exists, and a full disk would fail the run.
+ * Copies the session to the job's file as it grows, or to the parent when that file is on another machine. Were pi to
+ * keep the file itself, it would need its path at start-up, before the job exists, and a full disk would fail the run.
  */
-export function keepHistory(pi: ExtensionAPI, { sessionManager }: ExtensionContext, file: string): void {
-  if (sessionManager.getSessionFile()) return;
-  let written = 0;
-  const save = (): void => {
-    const entries = [sessionManager.getHeader(), ...sessionManager.getEntries()];
-    if (written >= entries.length) return;
-    try {
-      if (written === 0) mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-      // A job that starts again, after a retry or on another account, replaces the session that it had begun.
-      writeFileSync(
-        file,
-        entries
-          .slice(written)
-          .map((entry) => `${JSON.stringify(entry)}\n`)
-          .join(""),
-        { mode: 0o600, flag: written === 0 ? "w" : "a" },
-      );
-      written = entries.length;
-    } catch {
-      // A file with a gap would mislead; the parent reports a follow-up that finds no history.
-      written = Number.POSITIVE_INFINITY;
-    }
+export function keepHistory(pi: ExtensionAPI, ctx: ExtensionContext, { history }: Assignment): void {
+  if ("entriesAtParent" in history) {
+    const sendToParent: HistoryWriter = (lines) => {
+      for (const line of lines) ctx.ui.setStatus(SIGNALS.historyEntry, line);
+    };
+    copyEntries(pi, ctx, history.entriesAtParent, sendToParent);
+  } else if (!ctx.sessionManager.getSessionFile()) {
+    copyEntries(pi, ctx, 0, historyWriter(history.file));
+  }
+}
+
+function copyEntries(pi: ExtensionAPI, { sessionManager }: ExtensionContext, from: number, write: HistoryWriter): void {
+  let copied = from;
+  const copy = (): void => {
+    const entries = [sessionManager.getHeader(), ...sessionManager.getEntries()].slice(copied);
+    copied += entries.length;
+    if (entries.length > 0) write(entries.map((entry) => JSON.stringify(entry)));
   };
-  pi.on("context", save);
-  pi.on("tool_execution_start", save);
-  pi.on("agent_settled", save);
+  pi.on("context", copy);
+  pi.on("tool_execution_start", copy);
+  pi.on("agent_settled", copy);
 }

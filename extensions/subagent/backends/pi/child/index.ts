@@ -1,7 +1,17 @@
+import { writeFile } from "node:fs/promises";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Type } from "@sinclair/typebox";
 import { checked } from "../../../common/schema.ts";
-import { Assignment, RUN_COMMAND, SCREEN_COMMAND, SIGNALS, TOOLS_OFF_COMMAND, WARM_COMMAND } from "../protocol.ts";
+import {
+  Assignment,
+  FarFile,
+  RUN_COMMAND,
+  SCREEN_COMMAND,
+  SIGNALS,
+  TOOLS_OFF_COMMAND,
+  WARM_COMMAND,
+  WRITE_COMMAND,
+} from "../protocol.ts";
 import { skipCompactionAfterAnswer } from "./compaction.ts";
 import { keepHistory } from "./history.ts";
 import { selectModel } from "./model.ts";
@@ -31,6 +41,12 @@ export default function childExtension(pi: ExtensionAPI): void {
       ctx.ui.setStatus(SIGNALS.screened, JSON.stringify(await screenCommand(pi, ctx, command)));
     },
   });
+  pi.registerCommand(WRITE_COMMAND, {
+    handler: async (json) => {
+      const { path, content } = checked(FarFile, JSON.parse(json), "The file");
+      await writeFile(path, content, { mode: 0o600 });
+    },
+  });
   pi.registerCommand(RUN_COMMAND, {
     handler: async (json, ctx) => {
       const assignment = checked(Assignment, JSON.parse(json), "The assignment");
@@ -41,7 +57,7 @@ export default function childExtension(pi: ExtensionAPI): void {
       await limitTools(pi, ctx, assignment, turnedOffTools);
       if (assignment.maxTurns) limitTurns(pi, assignment.maxTurns);
       if (assignment.worktree) keepOutOfCheckout(pi, assignment.worktree);
-      keepHistory(pi, ctx, assignment.historyFile);
+      keepHistory(pi, ctx, assignment);
       keepInstructions(pi, assignment.instructions);
       skipCompactionAfterAnswer(pi);
       pi.on("before_agent_start", ({ systemPromptOptions: prompt }) => {
