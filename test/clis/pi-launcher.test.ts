@@ -115,6 +115,7 @@ test("an account's far pi holds to tool limits and read-only, has its own models
     backends: { pi: { accounts: [{ name: "here" }, { name: "box", explicitOnly: true, ...far.settings }] } },
   });
   world.write(far.path("srv/code/notes"), "far notes");
+  world.write(far.path("srv/pi/extensions/theirs.ts"), "export default (_pi: unknown) => {};");
   world.agent("reader", "account: box\npermission: read-only\ndisallowedTools: grep");
   world.agent("confined", "account: box\nsandbox: true");
   world.agent("local", "permission: read-only");
@@ -126,6 +127,7 @@ test("an account's far pi holds to tool limits and read-only, has its own models
   const { tools, results } = model.children("look").at(-1);
   expect(tools.toSorted()).toEqual(["ask_parent", "find", "ls", "message_parent", "read"]);
   expect([results[1], world.exists(far.path("srv/code/made"))]).toEqual(["far notes", false]);
+  expect(readdirSync(far.path("tmp/jiti"))).toEqual([expect.stringContaining("theirs")]);
 
   await pi.subagent({ agent: "local", task: "stay" });
   expect(model.children("stay")[0].tools).toContain("bash");
@@ -150,7 +152,7 @@ test("from a shell, a far pi works in a mounted worktree and is checked there, a
   world.git("commit", "-q", "--allow-empty", "-m", "Start");
   world.agent("editor", "isolation: worktree\ncheck: pwd > checked");
   const write = (path) => call("write", { path, content: "new" });
-  model.on("edit", write("/srv/code/escaped"), write("made"), "Made.").on("hang", never);
+  model.on("edit", write("/srv/code/escaped"), write("made"), "Made.").on("stall", never);
 
   const { stdout } = await world.deputy(["run", "--agent", "editor", "--prompt", "edit"]);
   expect(JSON.parse(stdout), stdout).toMatchObject({ result: "Made.", model: "mock/only-there" });
@@ -160,8 +162,8 @@ test("from a shell, a far pi works in a mounted worktree and is checked there, a
   expect(world.git("show", `${branch}:checked`)).toMatch(/^\/srv\/worktrees\//);
 
   world.agent("plain");
-  const run = world.deputy(["run", "--agent", "plain", "--prompt", "hang"]);
-  await until(() => model.children("hang").length === 1);
+  const run = world.deputy(["run", "--agent", "plain", "--prompt", "stall"]);
+  await until(() => model.children("stall").length === 1);
   expect(far.leftovers()).not.toEqual([]);
   run.kill("SIGKILL");
   await until(() => far.leftovers().length === 0);

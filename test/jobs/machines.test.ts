@@ -31,7 +31,7 @@ test("after a usage limit a job stays on its machine, where its check runs too",
     { name: "elsewhere", launcher: on("two") },
     { name: "second", launcher: on("one") },
   ];
-  world.settings({ spareSeconds: 0, backends: { pi: { accounts } } });
+  world.settings({ backends: { pi: { accounts } } });
   world.agent("editor");
   const spent = failWith(429, "You exceeded your current quota", "insufficient_quota");
   model.on("work", spent, call("bash", { command: "printenv MACHINE > worked" }), "Done.");

@@ -32,7 +32,7 @@ function farLaunch(setup: ChildSetup): Launch {
   return {
     command: [...(settings.command ?? ["pi"]), ...piArguments(farSetup, sendChildExtension(scratch))],
     cwd: mapFolder(settings, setup.cwd),
-    // pi would cache the compiled extension under its path, which is new for each child, and never remove it.
+    // child/workarounds/uncached-entry.ts says why the cache is off, and turns it on again.
     env: { PI_SKIP_VERSION_CHECK: "1", JITI_FS_CACHE: "false", ...settings.env },
     scratch,
     launcher: settings.launcher,

@@ -3,7 +3,7 @@ import { join, posix } from "node:path";
 import { PACKAGE_ROOT } from "../../../common/paths.ts";
 import type { Scratch } from "../../../process/scratch.ts";
 
-const ENTRY = "extensions/subagent/backends/pi/child/index.ts";
+const ENTRY = "extensions/subagent/backends/pi/child/workarounds/uncached-entry.ts";
 /** An import of one of our own files. pi supplies the packages, and an import of types alone is never loaded. */
 const OWN_IMPORT = /^(?:import|export) (?!type )[^;]*? from "(\.[^"]+)";/gm;
 
