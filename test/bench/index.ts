@@ -3,6 +3,7 @@ import { parseArgs } from "node:util";
 import { measureGrowth } from "./growth.ts";
 import { comparePeers } from "./peers.ts";
 import { measureSandbox } from "./sandbox.ts";
+import { measureStore } from "./store.ts";
 import { startTimedModel } from "./timed-model.ts";
 import { measureWorktree } from "./worktree.ts";
 
@@ -13,5 +14,6 @@ const runs = (part) => values.only === undefined || values.only === part;
 if (runs("peers")) await comparePeers(model, Number(values.rounds));
 if (runs("growth")) await measureGrowth(model);
 if (runs("sandbox")) await measureSandbox();
+if (runs("store")) await measureStore(Number(values.rounds));
 if (runs("worktree")) await measureWorktree();
 model.close();

@@ -27,6 +27,7 @@ const FLAGS = {
   effort: textFlag,
   account: textFlag,
   resume: textFlag,
+  override: textFlag,
   isolation: oneOf(ISOLATIONS),
   sandbox: switchFlag,
   "add-dir": Type.Array(textFlag),
@@ -38,7 +39,7 @@ export type RunFlags = Partial<Static<TObject<typeof FLAGS>>>;
 
 export const RUN_USAGE = `--agent NAME [--prompt TEXT | --prompt-file FILE | < FILE] [--file PATH]… [--cwd DIR] [--timeout MS]
     [--cli BACKEND] [--model MODEL] [--effort LEVEL] [--account NAME] [--resume ID] [--agents-dir DIR]
-    [--isolation none|worktree|shared-worktree]
+    [--isolation none|worktree|shared-worktree] [--override "THE USER'S WORDS"]
     [--sandbox] [--add-dir DIR]… [--check COMMAND] [--scope user|project|both] [--yes-project-agents] [--list]`;
 
 export function readRunFlags(args: string[]): RunFlags {
@@ -65,6 +66,7 @@ export async function readStep(flags: RunFlags, form: RunForm): Promise<Step> {
     modelStyle: form.modelStyle,
     thinking,
     account: flags.account,
+    override: flags.override,
     sandbox: flags.sandbox,
     check: checkFrom("user", flags.check?.[0]),
     addDirs: flags["add-dir"]?.map((folder) => resolveTyped(process.cwd(), folder)),
