@@ -1,6 +1,16 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { vi } from "vitest";
+import { Jobs } from "../../extensions/subagent/jobs/jobs.ts";
 import { inListOrder } from "../../extensions/subagent/jobs/list-order.ts";
 import { thisProcess } from "../../extensions/subagent/jobs/owner.ts";
 import { JobSearch } from "../../extensions/subagent/jobs/search.ts";
@@ -106,6 +116,28 @@ test("what a window without the index starts, ends, delivers and removes is seen
   const owner = { ...thisProcess(), started: "another boot", session: "here", cwd: "/project" };
   storeRecord(world.agentDir, recordOf(901, { owner, life: { phase: "running" } }));
   expect(lookUp(search()).undelivered).toEqual([idOf(901), idOf(5)]);
+});
+
+test("a detached result that its conversation holds is not read again at every opening", ({ world }) => {
+  storeRecord(world.agentDir, recordOf(5, { detached: true }));
+  expect(lookUp(searchIn(world)).undelivered).toEqual([idOf(5)]);
+  new Jobs(world.agentDir).loadUndelivered("here", new Set([idOf(5)]));
+  expect(lookUp(searchIn(world))).toMatchObject({ listed: [idOf(5)], undelivered: [] });
+});
+
+test("a folder that has long been unchanged is listed once, and again when a job is added", ({
+  world,
+  onTestFinished,
+}) => {
+  fill(world);
+  const now = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 60_000);
+  onTestFinished(() => now.mockRestore());
+  const store = new JobStore(world.agentDir);
+  expect(store.ids()).toBe(store.ids());
+  const changedAt = () => statSync(store.root).ctimeMs;
+  const before = changedAt();
+  for (let number = COUNT; changedAt() === before; number++) storeRecord(world.agentDir, recordOf(number));
+  expect(store.ids()).toContain(idOf(COUNT));
 });
 
 test("old jobs are looked for once a day, and leave the index", async ({ world }) => {

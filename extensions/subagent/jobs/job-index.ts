@@ -1,6 +1,6 @@
-import { appendFileSync, readFileSync } from "node:fs";
+import { appendFileSync, readFileSync, statSync } from "node:fs";
 import { digestOf, writePrivate } from "../common/files.ts";
-import { isUndelivered } from "./lifecycle.ts";
+import { advance, isUndelivered } from "./lifecycle.ts";
 import type { JobRecord } from "./record.ts";
 
 /** What a job can be looked up by. */
@@ -24,6 +24,13 @@ export interface Summary {
   follows: string | undefined;
   /** The tags of its keys, with spaces between them. */
   tags: string;
+}
+
+/** The stored jobs, divided by whether the index has a line for them. */
+export interface Coverage {
+  /** Newest first. */
+  indexed: Summary[];
+  missing: string[];
 }
 
 /** The full stop tells a whole line from one that a crash cut short. */
@@ -52,6 +59,10 @@ export function summaryOf(record: JobRecord): Summary {
   return { id, createdAt, isOver, follows: isVoid ? undefined : record.continues, tags: tags.join(" ") };
 }
 
+export function byNewest(a: { createdAt: number }, b: { createdAt: number }): number {
+  return b.createdAt - a.createdAt;
+}
+
 function lineOf({ id, createdAt, follows = "", tags }: Summary): string {
   return `${id} ${Math.round(createdAt)} ${follows} ${tags}.\n`;
 }
@@ -65,28 +76,32 @@ export class JobIndex {
   private readonly path: string;
   private readonly summaries = new Map<string, Summary>();
   private bytesRead = 0;
+  private lastCoverage: (Coverage & { ids: readonly string[] }) | undefined;
 
   constructor(path: string) {
     this.path = path;
   }
 
-  /** The summaries by id, with the lines that were appended since the last call. */
-  read(): ReadonlyMap<string, Summary> {
-    const bytes = this.contents();
-    const unread = bytes.toString("latin1", bytes.length < this.bytesRead ? 0 : this.bytesRead);
-    this.bytesRead = bytes.lastIndexOf("\n") + 1;
-    for (const line of unread.matchAll(LINE)) {
-      const id = line[1] ?? "";
-      this.summaries.set(id, { id, createdAt: Number(line[2]), isOver: true, follows: line[3], tags: line[4] ?? "" });
-    }
-    return this.summaries;
+  /** The answer is kept for as long as `ids` is the same array and no line is added. */
+  coverage(ids: readonly string[]): Coverage {
+    this.catchUp();
+    if (this.lastCoverage?.ids === ids) return this.lastCoverage;
+    const unseen = new Set(ids);
+    const indexed = [...this.summaries.values()].filter(({ id }) => unseen.delete(id));
+    this.lastCoverage = { ids, indexed: indexed.sort(byNewest), missing: [...unseen] };
+    return this.lastCoverage;
   }
 
   /** Leaves out a job that has not ended, which can still change, and one that is `lost`, which is only inferred. */
   add(record: JobRecord): void {
     if (record.life.phase !== "ended" || record.life.failure?.outcome === "lost") return;
+    const known = this.summaries.get(record.id)?.tags;
+    const delivered = summaryOf({ ...record, life: advance(record.life, { type: "deliver" }) });
+    // A delivery by another process never reaches the record, and reading that record again must not undo it here.
+    if (known === delivered.tags) return;
     const summary = summaryOf(record);
-    if (this.summaries.get(record.id)?.tags === summary.tags) return;
+    if (known === summary.tags) return;
+    this.lastCoverage = undefined;
     this.summaries.set(record.id, summary);
     try {
       appendFileSync(this.path, lineOf(summary), { mode: 0o600 });
@@ -97,16 +112,31 @@ export class JobIndex {
 
   /** Rewrites the file with one line for each of these jobs. */
   async keepOnly(ids: ReadonlySet<string>): Promise<void> {
-    for (const id of this.read().keys()) if (!ids.has(id)) this.summaries.delete(id);
+    this.catchUp();
+    for (const id of this.summaries.keys()) if (!ids.has(id)) this.summaries.delete(id);
     await writePrivate(this.path, Array.from(this.summaries.values(), lineOf).join(""));
     this.bytesRead = 0;
   }
 
-  private contents(): Buffer {
+  /** Reads the lines that were appended since the last time. */
+  private catchUp(): void {
+    const unread = this.unreadText();
+    if (unread) this.lastCoverage = undefined;
+    for (const line of unread.matchAll(LINE)) {
+      const id = line[1] ?? "";
+      this.summaries.set(id, { id, createdAt: Number(line[2]), isOver: true, follows: line[3], tags: line[4] ?? "" });
+    }
+  }
+
+  private unreadText(): string {
     try {
-      return readFileSync(this.path);
+      if (statSync(this.path).size === this.bytesRead) return "";
+      const bytes = readFileSync(this.path);
+      const start = bytes.length < this.bytesRead ? 0 : this.bytesRead;
+      this.bytesRead = bytes.lastIndexOf("\n") + 1;
+      return bytes.toString("latin1", start);
     } catch {
-      return Buffer.alloc(0);
+      return "";
     }
   }
 }

@@ -194,6 +194,7 @@ export class Jobs {
       const folder = this.store.folder(id);
       if (life.phase === "ended" && shown.has(id)) {
         claimDelivery(folder, record);
+        this.store.index.add({ ...record, life: { ...life, told: true } });
         this.markDelivered(
           this.current.filter((job) => job.id === id),
           session,

@@ -1,4 +1,4 @@
-import { type Keys, type Summary, summaryOf, tagsOf } from "./job-index.ts";
+import { byNewest, type Keys, type Summary, summaryOf, tagsOf } from "./job-index.ts";
 import { inListOrder } from "./list-order.ts";
 import type { JobRecord } from "./record.ts";
 import type { JobStore } from "./store.ts";
@@ -19,15 +19,10 @@ export class JobSearch {
   constructor(store: JobStore, inMemory: JobRecord[]) {
     this.store = store;
     this.known = new Map(inMemory.map((record) => [record.id, record]));
-    const unseen = new Set(store.ids());
-    for (const { id } of inMemory) unseen.delete(id);
-    const summaries = inMemory.map(summaryOf);
-    for (const summary of store.index.read().values()) if (unseen.delete(summary.id)) summaries.push(summary);
-    for (const id of unseen) {
-      const record = this.record(id);
-      if (record) summaries.push(summaryOf(record));
-    }
-    this.newestFirst = summaries.sort((a, b) => b.createdAt - a.createdAt);
+    const { indexed, missing } = store.index.coverage(store.ids());
+    const ofOthers = indexed.filter(({ id }) => !this.known.has(id));
+    const fresh = new Set([...inMemory, ...missing.flatMap((id) => this.record(id) ?? [])]);
+    this.newestFirst = Array.from(fresh, summaryOf).concat(ofOthers).sort(byNewest);
   }
 
   record(id: string): JobRecord | undefined {
@@ -68,7 +63,7 @@ export class JobSearch {
   /** The jobs of every window and project, newest first. Those that have not ended are the last to be left out. */
   listAll(limit = Number.POSITIVE_INFINITY): Listing {
     const unfinishedFirst = this.newestFirst.toSorted((a, b) => Number(a.isOver) - Number(b.isOver));
-    const records = this.read(unfinishedFirst, limit).sort((a, b) => b.createdAt - a.createdAt);
+    const records = this.read(unfinishedFirst, limit).sort(byNewest);
     return listingOf(records, this.newestFirst.length, limit);
   }
 
@@ -78,13 +73,13 @@ export class JobSearch {
     const leading = [...this.read(near.filter(({ isOver }) => !isOver)), ...this.read(near, limit)];
     const ids = new Set(leading.map(({ id }) => id));
     // A run is listed from its first step, which may be older than all of these.
-    const runs = new Set(leading.flatMap(({ position }) => tagsOf({ run: position?.run })));
-    const wanted = near.filter(({ id, tags }) => ids.has(id) || tags.split(" ").some((tag) => runs.has(tag)));
+    const isInTheirRuns = hasAny(leading.flatMap(({ position }) => tagsOf({ run: position?.run })));
+    const wanted = near.filter((summary) => ids.has(summary.id) || isInTheirRuns(summary));
     return listingOf(inListOrder(this.read(wanted)).slice(0, limit), near.length, limit);
   }
 
   private withAny(wanted: string[]): Summary[] {
-    return this.newestFirst.filter(({ tags }) => wanted.some((tag) => tags.includes(tag)));
+    return this.newestFirst.filter(hasAny(wanted));
   }
 
   private read(summaries: Summary[], limit = summaries.length): JobRecord[] {
@@ -96,6 +91,12 @@ export class JobSearch {
     }
     return records;
   }
+}
+
+/** One pattern is several times as quick as a search for each tag. */
+function hasAny(wanted: string[]): (summary: Summary) => boolean {
+  const pattern = new RegExp(wanted.join("|"));
+  return ({ tags }) => wanted.length > 0 && pattern.test(tags);
 }
 
 function listingOf(records: JobRecord[], total: number, limit: number): Listing {

@@ -12,6 +12,8 @@ import { isAlive } from "./owner.ts";
 import { JOB_ID, JobRecord, TranscriptEntry } from "./record.ts";
 
 const DAY_MS = 24 * 3600 * 1000;
+/** The coarsest step in which a file system counts time. Two changes within it can leave a folder with the same date. */
+const CLOCK_STEP_MS = 2000;
 
 export const LOST: Failure = {
   outcome: "lost",
@@ -25,6 +27,7 @@ export class JobStore {
   readonly index: JobIndex;
   /** An empty file, which was last written when old jobs were last removed. */
   private readonly expiryMark: string;
+  private lastListing: { changedAt: number; ids: readonly string[] } | undefined;
 
   constructor(agentDir: string) {
     this.root = storePath(agentDir, "jobs");
@@ -79,9 +82,15 @@ export class JobStore {
     return lines.map(parseJson).filter((entry) => Value.Check(TranscriptEntry, entry));
   }
 
-  ids(): string[] {
+  /** The folder is read again only when it has changed. */
+  ids(): readonly string[] {
     try {
-      return readdirSync(this.root).filter((name) => JOB_ID.test(name));
+      const changedAt = statSync(this.root).ctimeMs;
+      if (this.lastListing?.changedAt === changedAt) return this.lastListing.ids;
+      const isSettled = Date.now() - changedAt > CLOCK_STEP_MS;
+      const ids = readdirSync(this.root).filter((name) => JOB_ID.test(name));
+      this.lastListing = isSettled ? { changedAt, ids } : undefined;
+      return ids;
     } catch {
       return [];
     }
