@@ -39,7 +39,8 @@ export async function listingChanges<Result>(
   } finally {
     const changes = await finish().catch(unlisted);
     record.changes = { ...changes, gaps: [...changes.gaps, ...gapsOfJob(job, settings)] };
-    await rm(scratch, { recursive: true, force: true }).catch(() => {});
+    // The process that takes a paused job up compares with the same first look.
+    if (!job.isPaused) await rm(scratch, { recursive: true, force: true }).catch(() => {});
   }
 }
 
@@ -54,7 +55,7 @@ async function startWatching(
   const records = ["deputy", "sessions"].map((name) => join(realPathOf(agentDir), name));
   const skipped = records.filter((folder) => isInside(top, folder));
   const isWanted = (path: string): boolean => !skipped.some((folder) => isInside(folder, join(top, path)));
-  const compare = await startComparison({ top, isRepository, isWanted }, scratch);
+  const compare = await startComparison({ top, isRepository, isWanted }, scratch, job.groundwork.baseline);
   const watch = joinWatches(job.id, top);
   return async () => {
     const { files, gaps } = await compare().finally(() => watches.delete(watch));

@@ -39,12 +39,13 @@ export async function withChecks(
   const channel = channelOf(job, setup, job.signal, (event) => job.receive(event));
   const ready: ReadyCheck[] = [];
   for (const check of checks) {
-    const screening =
-      check.givenBy === "model" ? await screenCheck(job, check.command, request, { ...setup, channel }) : check;
+    const settled = check.givenBy === "model" ? job.groundwork.checks[ready.length] : check;
+    const screening = settled ?? (await screenCheck(job, check.command, request, { ...setup, channel }));
     if (job.signal.aborted) return STOPPED;
     if ("refusal" in screening) return refused(check.command, screening.refusal);
     ready.push({ command: screening.command, result: { ...notRun(check), command: job.redact(check.command) } });
   }
+  job.groundwork.checks = ready.map(({ command }) => ({ command }));
   job.record.checks = ready.map(({ result }) => result);
   return withCheckSandbox(job, setup.backend, request, setup.settings, (sandbox) => {
     const checkedWork = new CheckedWork(job, setup, ready, { ...request, sandbox }, checkAttempts);

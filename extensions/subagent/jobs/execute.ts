@@ -14,6 +14,8 @@ export interface Execution extends Omit<TurnSetup, "retryPolicy"> {
   task: string;
   /** What the child is told of the parent's conversation, and what it cost to prepare. */
   history?(signal: AbortSignal): Promise<{ text: string; usage?: Usage }>;
+  /** For a job that was paused, the prompt that takes the place of its first one. */
+  goOn?(first: string, notice: string | undefined): string;
   settings: Settings;
   parent: PiParent;
   folder: string;
@@ -29,25 +31,27 @@ export async function execute(job: Job, planned: Execution): Promise<Failure | u
   };
   const { brief, timeoutSeconds } = record.spec;
   const { backend, settings, parent, folder } = execution;
-  const timer = setTimeout(() => job.stop(timedOut(timeoutSeconds)), timeoutSeconds * 1000);
+  const msLeft = timeoutSeconds * 1000 - job.groundwork.usedMs;
+  const timer = setTimeout(() => job.stop(timedOut(timeoutSeconds)), Math.max(0, msLeft));
   const retryPolicy = {
     retries: settings.retries,
     retrySeconds: settings.retrySeconds,
-    deadline: Date.now() + timeoutSeconds * 1000,
+    deadline: Date.now() + msLeft,
     canResume: backend.supports.resume,
   };
   try {
     job.recordTask(execution.task);
-    job.log.add("task", execution.task);
+    if (!job.log.entries.some(({ kind }) => kind === "task")) job.log.add("task", execution.task);
     const history = await execution.history?.(job.signal);
     if (history?.usage) job.receive({ type: "usage", usage: history.usage });
     return await inWorkplace(job, execution, ({ cwd, worktree, notice }) => {
+      const prompt = firstPrompt(execution.task, history?.text, notice);
       const request: RunRequest = {
         ...brief,
         cwd,
         origin: brief.cwd,
         worktree,
-        task: firstPrompt(execution.task, history?.text, notice),
+        task: execution.goOn?.(prompt, notice) ?? prompt,
         resume: record.conversation,
         settings: settings.backends?.[backend.name] ?? {},
         startupSeconds: settings.startupSeconds,

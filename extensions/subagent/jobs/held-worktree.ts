@@ -40,6 +40,11 @@ export class HeldWorktree {
     return this.opened !== undefined;
   }
 
+  /** Counts in a job that worked here before its run moved to this process. */
+  remember(job: Job): void {
+    this.visitors.push(job);
+  }
+
   /** Returns the worktree as the job finds it. */
   enter(job: Job): Promise<Worktree> {
     return this.inTurn.add(async () => {

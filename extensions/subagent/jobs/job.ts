@@ -6,6 +6,7 @@ import { blankOut, type Credential } from "./credentials.ts";
 import { advance, isUndelivered, type Life, type LifeEvent } from "./lifecycle.ts";
 import { JobLog } from "./log.ts";
 import { Mailbox } from "./mailbox.ts";
+import type { Groundwork, PausedJob } from "./paused.ts";
 import { type JobRecord, queuedFor } from "./record.ts";
 import { Saver } from "./saver.ts";
 import type { JobStore } from "./store.ts";
@@ -13,6 +14,7 @@ import type { JobStore } from "./store.ts";
 const MAX_NOTES = 20;
 const KEPT_PROGRESS = 5;
 const ENDING = "The job is ending.";
+const MOVING = "You were interrupted before the answer came. Ask again.";
 
 export type MessageEffect = "answered" | "steered" | "held";
 
@@ -41,6 +43,7 @@ export class Job {
   /** Whether its run has no step left, and is still closing the shared worktree that the result must describe. */
   isRunClosing: () => boolean = () => false;
   lastHeardAt = Date.now();
+  groundwork: Groundwork = { usedMs: 0, baseline: {}, checks: [] };
   protected readonly hooks: JobHooks;
   private readonly saver: Saver;
   private readonly abort = new AbortController();
@@ -48,6 +51,11 @@ export class Job {
   private currentTool: string | undefined;
   /** Set while the ending is being stored, before anybody hears of it. */
   private ending: LifeEvent | undefined;
+  /** Set by `pause`. Stops and messages wait for it, and then go to whichever process has the job. */
+  private move: Promise<unknown> | undefined;
+  private readonly rest = Promise.withResolvers<void>();
+  /** Set while another process may be writing its record. */
+  private isGivenAway = false;
 
   constructor(record: JobRecord, hooks: JobHooks) {
     this.record = record;
@@ -77,6 +85,16 @@ export class Job {
   /** It is about to end, and will read no more messages. */
   get isEnding(): boolean {
     return this.life.phase === "stopping" || this.mailbox.isClosed || this.ending !== undefined;
+  }
+
+  /** This process will do no more of its work. */
+  get isPaused(): boolean {
+    return this.move !== undefined;
+  }
+
+  /** Resolves when it has ended, or has been paused and its child is gone. */
+  get atRest(): Promise<void> {
+    return Promise.race([this.ended, this.rest.promise]);
   }
 
   get signal(): AbortSignal {
@@ -110,10 +128,10 @@ export class Job {
   apply(event: LifeEvent): boolean {
     const wasOver = this.isOver;
     const life = advance(this.life, event);
-    if (life === this.life) return false;
+    if (life === this.life || (event.type === "start" && this.signal.aborted)) return false;
     this.record.life = life;
     if (event.type === "start") {
-      this.record.startedAt = Date.now();
+      this.record.startedAt ??= Date.now();
       this.lastHeardAt = Date.now();
     }
     if (event.type === "ask") this.record.questions = (this.record.questions ?? 0) + 1;
@@ -127,6 +145,8 @@ export class Job {
 
   /** Stores the ending before it can be delivered, so that a crash never turns a delivered result into a lost job. */
   async finish(failure: Failure | undefined): Promise<void> {
+    // An answer that beat the pause is kept. A failure after a pause is only the pause's doing.
+    if (this.isPaused && failure && this.apply({ type: "requeue" })) return this.rest.resolve();
     this.ending = { type: "finish", failure: failure && { ...failure, cause: this.redact(failure.cause) } };
     this.save();
     await this.saved();
@@ -135,9 +155,44 @@ export class Job {
   }
 
   stop(reason: Failure): Promise<void> {
+    if (this.move) return this.move.then(() => this.stop(reason));
     // A job that has finished its work keeps its own outcome.
     if (!this.ending) this.apply({ type: "stop", reason });
     return this.ended;
+  }
+
+  /** Ends its child without ending the job. `move` resolves once another process has the job, or `unpause` was called. */
+  pause(move: Promise<unknown>): void {
+    this.move = move;
+    this.groundwork.usedMs = Date.now() - (this.record.startedAt ?? Date.now());
+    this.abort.abort();
+    this.mailbox.answer(MOVING);
+    this.mailbox.steerWith(undefined);
+    if (this.life.phase === "queued") this.rest.resolve();
+  }
+
+  /** Stores a job that is at rest for the last time, and returns what the next process needs. */
+  async giveAway(): Promise<PausedJob> {
+    this.save();
+    this.isGivenAway = true;
+    await this.saved();
+    return { record: this.record, log: this.log.state, unread: this.mailbox.unread, groundwork: this.groundwork };
+  }
+
+  /** For a job that no other process took up. It can then be stopped, and never started. */
+  unpause(): void {
+    this.move = undefined;
+    this.isGivenAway = false;
+    this.save();
+  }
+
+  /** Goes on from where another process paused this job. */
+  takeUp({ log, unread, groundwork }: PausedJob): void {
+    this.log.state = log;
+    this.saver.skipEntries();
+    this.mailbox.unread = unread;
+    this.groundwork = groundwork;
+    if (this.isOver) this.end.resolve();
   }
 
   note(text: string): void {
@@ -222,13 +277,14 @@ export class Job {
 
   /** Like `message`, whichever process runs the job. With `ending` it was not passed on, and is for a follow-up to take. */
   async sendMessage(text: string, from: Sender): Promise<MessageEffect | "ending"> {
+    if (this.move) return this.move.then(() => this.sendMessage(text, from));
     if (this.isOver || this.isEnding) return "ending";
     if (from === "user") this.recordUserMessage(text);
     return this.message(text);
   }
 
   save(): void {
-    this.saver.save();
+    if (!this.isGivenAway) this.saver.save();
   }
 
   saved(): Promise<void> {

@@ -18,6 +18,7 @@ import { completeId } from "./ids.ts";
 import { Job, type JobHooks } from "./job.ts";
 import { isUndelivered } from "./lifecycle.ts";
 import { isAlive } from "./owner.ts";
+import type { PausedJob } from "./paused.ts";
 import { JOB_ID, type JobRecord, type JobSpec } from "./record.ts";
 import { Scheduler } from "./scheduler.ts";
 import { JobSearch } from "./search.ts";
@@ -76,8 +77,6 @@ export class Jobs {
     fields: Pick<JobRecord, "owner" | "notes"> & Partial<JobRecord>,
     settings: Settings,
   ): Job {
-    const { env, accounts = [] } = settings.backends?.[spec.backend] ?? {};
-    const credentials = credentialsIn([process.env, env, ...accounts.map((account) => account.env)]);
     const record: JobRecord = {
       version: 1,
       id: newId("job"),
@@ -90,9 +89,34 @@ export class Jobs {
       isWorktreeInherited: fields.worktree && true,
       ...fields,
     };
-    const job = new Job(record, this.hooks(credentials));
+    const job = this.add(record, settings);
     job.recordTask(task);
     record.override &&= job.redact(record.override);
+    return job;
+  }
+
+  /** Becomes the owner of a job that another process has paused. */
+  takeUp(paused: PausedJob, owner: JobRecord["owner"], settings: Settings): Job {
+    const job = this.add({ ...paused.record, owner, detached: true }, settings);
+    job.takeUp(paused);
+    return job;
+  }
+
+  /** From now on these jobs are watched like any that another process runs. */
+  letGo(jobs: Job[]): void {
+    for (const job of jobs) {
+      job.isRunClosing = () => this.isRunClosingElsewhere(job);
+      job.record.isRunOpen = true;
+      StoredJob.convert(job, this.store.folder(job.id));
+    }
+    this.watcher.add(jobs, { keepsAlive: false });
+    this.changed(jobs);
+  }
+
+  private add(record: JobRecord, settings: Settings): Job {
+    const { env, accounts = [] } = settings.backends?.[record.spec.backend] ?? {};
+    const credentials = credentialsIn([process.env, env, ...accounts.map((account) => account.env)]);
+    const job = new Job(record, this.hooks(credentials));
     this.live.set(job.id, job);
     job.save();
     serve(job, this.store.folder(job.id));

@@ -9,6 +9,7 @@ import { Failure, type Outcome } from "../backends/backend.ts";
  *     ▼                  │ finish (also straight from running or asking)
  *   ended ◀──────────────┘
  *
+ * A job that is paused, so that another process can take it up, goes back to queued from running or asking.
  * A question and an ending are each delivered once. In a stored record, `told` says that this has happened.
  */
 export const Life = Type.Union([
@@ -24,6 +25,7 @@ export type LifeEvent =
   | { type: "start" }
   | { type: "ask"; question: string }
   | { type: "answer" }
+  | { type: "requeue" }
   | { type: "stop"; reason: Failure }
   | { type: "finish"; failure?: Failure }
   | { type: "deliver" };
@@ -37,6 +39,8 @@ export function advance(life: Life, event: LifeEvent): Life {
       return life.phase === "running" ? { phase: "asking", question: event.question, told: false } : life;
     case "answer":
       return life.phase === "asking" ? { phase: "running" } : life;
+    case "requeue":
+      return life.phase === "running" || life.phase === "asking" ? { phase: "queued" } : life;
     case "stop":
       if (life.phase === "queued") return { phase: "ended", failure: event.reason, told: false };
       return life.phase === "running" || life.phase === "asking" ? { phase: "stopping", reason: event.reason } : life;

@@ -17,6 +17,14 @@ const TELLING_PARAMETERS = [
   "url",
 ];
 
+export interface LogState {
+  entries: TranscriptEntry[];
+  answers: string;
+  said: string[];
+  saidBeforeTools: number;
+  areAnswersSuperseded: boolean;
+}
+
 /** What a job has said and done. */
 export class JobLog {
   entries: TranscriptEntry[] = [];
@@ -39,6 +47,16 @@ export class JobLog {
   restore(answer: string, entries: TranscriptEntry[]): void {
     this.answers = answer;
     this.entries = entries;
+  }
+
+  /** A message that is half written is left out, since the child will write it again. */
+  get state(): LogState {
+    const { entries, answers, said, saidBeforeTools, areAnswersSuperseded } = this;
+    return { entries, answers, said, saidBeforeTools, areAnswersSuperseded };
+  }
+
+  set state(state: LogState) {
+    Object.assign(this, state);
   }
 
   /** The answer; or, until there is one, everything said so far. Credentials are blanked out. */

@@ -4,7 +4,7 @@ export type Steer = (message: string) => boolean;
 export class Mailbox {
   /** Set once the child has had its last turn. */
   isClosed = false;
-  private unread: string[] = [];
+  unread: string[] = [];
   private steer: Steer | undefined;
   private reply: ((answer: string) => void) | undefined;
   private lastQuestion: Promise<unknown> = Promise.resolve();

@@ -37,6 +37,11 @@ export class Saver {
     return this.writing;
   }
 
+  /** For a log whose entries so far were stored by another process. */
+  skipEntries(): void {
+    this.savedEntries = this.log.entries.length;
+  }
+
   save(): void {
     clearTimeout(this.timer);
     this.timer = undefined;

@@ -66,11 +66,11 @@ export class Scheduler {
 
   private async admitInOrder(): Promise<void> {
     clearTimeout(this.poll);
-    for (const ticket of this.waiting) if (ticket.job.isOver) this.waiting.delete(ticket);
+    for (const ticket of this.waiting) if (ticket.job.isOver || ticket.job.isPaused) this.waiting.delete(ticket);
     await this.publishPlaces();
     const busyLines = new Set<string>();
     for (const ticket of this.waiting) {
-      if (!ticket.job.isOver) await this.admit(ticket, busyLines);
+      if (!ticket.job.isOver && !ticket.job.isPaused) await this.admit(ticket, busyLines);
     }
     // Another process gives no word when it leaves an account or a slot.
     const waitsForOthers = busyLines.size > 0 || this.waiting.values().some(({ job }) => job.record.detached);

@@ -2,19 +2,21 @@ import type { Failure } from "../backends/backend.ts";
 import { STOPPED } from "../backends/failures.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
 import { Backends } from "../backends/registry.ts";
-import { isRefusal } from "../common/errors.ts";
+import { isRefusal, Refusal } from "../common/errors.ts";
 import { readUserSettings } from "../common/settings.ts";
 import type { AskUser } from "../jobs/ask-user.ts";
 import { withFollowUpLock } from "../jobs/control/follow-up-lock.ts";
 import { HeldWorktree } from "../jobs/held-worktree.ts";
 import type { Job, Sender } from "../jobs/job.ts";
 import { Jobs } from "../jobs/jobs.ts";
+import type { PausedJob } from "../jobs/paused.ts";
 import { JobQuota } from "../jobs/quota.ts";
 import type { Caller, Starter } from "../plans/caller.ts";
 import { countJobs, type Plan, type Step } from "../plans/plan.ts";
 import { checkTask, type PreparedPlan, prepareFollowUp, preparePlan } from "../plans/prepare.ts";
 import { Run } from "../workflows/run.ts";
-import { spawnDetached } from "./detached/spawn.ts";
+import { moveRun } from "./detached/move.ts";
+import { prepareToDetach } from "./detached/spawn.ts";
 import { dispatcherFor } from "./dispatcher.ts";
 import { asItStands, latestFollowUp, refuseIfInUse } from "./follow-ups.ts";
 
@@ -25,6 +27,8 @@ export interface StartOptions {
   resumes?: Run;
   /** Whether the jobs that succeeded in that run stand in for the same steps here. */
   reuseCompleted?: boolean;
+  /** The jobs of this very run, which began in another process. */
+  paused?: PausedJob[];
 }
 
 /** The job that has a message, and a sentence on what became of it. */
@@ -45,7 +49,7 @@ export class Runtime {
   /** Set by a host that has a user, for as long as it has one. */
   askUser: AskUser = () => undefined;
   private readonly quota = new JobQuota();
-  private readonly runs = new Set<Run>();
+  private readonly runs = new Map<Run, Starter>();
   private readonly sharedWorktrees = new WeakMap<Run, HeldWorktree>();
   /** The follow-ups that messages are starting, by the id of the job that each continues. */
   private readonly startingFollowUps = new Map<string, Promise<unknown>>();
@@ -59,16 +63,17 @@ export class Runtime {
     return preparePlan(plan, caller, this.pool, knownProblems);
   }
 
-  start(plan: PreparedPlan, caller: Starter, { workflow, resumes, reuseCompleted }: StartOptions = {}): Run {
+  start(plan: PreparedPlan, caller: Starter, { workflow, resumes, reuseCompleted, paused }: StartOptions = {}): Run {
     const reserved = countJobs(plan.phases);
     this.quota.reserve(caller.session, reserved, jobCapOf(plan));
     this.pool.limit = plan.settings.concurrency;
     const askUser: AskUser = (...question) => this.askUser(...question);
     const worktree = new HeldWorktree(caller.parent.agentDir, resumes && this.sharedWorktrees.get(resumes));
-    const dispatcher = dispatcherFor(this, plan, caller, askUser, workflow, worktree);
-    const run = new Run(plan, dispatcher, workflow, reuseCompleted ? resumes : undefined);
+    const dispatcher = dispatcherFor(this, plan, caller, askUser, workflow, worktree, paused);
+    const id = workflow ?? paused?.[0]?.record.position?.run;
+    const run = new Run(plan, dispatcher, id, reuseCompleted ? resumes : undefined);
     this.sharedWorktrees.set(run, worktree);
-    this.runs.add(run);
+    this.runs.set(run, caller);
     void run.finished.then(() => {
       this.runs.delete(run);
       this.quota.giveBack(caller.session, reserved - run.jobsCreated);
@@ -98,7 +103,8 @@ export class Runtime {
     const reserved = countJobs(plan.phases);
     this.quota.reserve(caller.session, reserved, jobCapOf(plan));
     try {
-      const ids = await spawnDetached(plan, caller, signal);
+      const spawn = await prepareToDetach(plan, signal);
+      const ids = await spawn(caller);
       return ids.map((id) => this.jobs.watch(id));
     } catch (error) {
       this.quota.giveBack(caller.session, reserved);
@@ -178,10 +184,24 @@ export class Runtime {
     return job;
   }
 
+  /** Moves the whole run of a job to a process of its own. */
+  async detach(id: string): Promise<void> {
+    const job = this.jobs.find(id);
+    const [run, starter] = [...this.runs].find(([{ jobs }]) => jobs.includes(job)) ?? [];
+    if (job.record.workflow)
+      throw new Refusal(
+        "invalid",
+        `${job.id} reports to a workflow or a job in this process, so it cannot be detached.`,
+      );
+    if (!run || !starter)
+      throw new Refusal("invalid", `${job.id} is not running in this window, so there is nothing to detach.`);
+    await moveRun(run, starter, this.jobs);
+  }
+
   /** Stops everything, in a way that follow-ups can take up later. */
   async close(cause: string): Promise<void> {
     const reason = { ...STOPPED, cause };
-    await Promise.all([...Array.from(this.runs, (run) => run.stop(reason)), this.jobs.stopAll(reason)]);
+    await Promise.all([...Array.from(this.runs.keys(), (run) => run.stop(reason)), this.jobs.stopAll(reason)]);
     await this.pool.close();
   }
 }

@@ -45,7 +45,7 @@ export class Run {
   status: "running" | "completed" | "failed" | "stopped" = "running";
   finishedAt: number | undefined;
   error: string | undefined;
-  private readonly plan: PreparedPlan;
+  readonly plan: PreparedPlan;
   private readonly dispatcher: Dispatcher;
   private readonly outputs = new Map<string, string>();
   private readonly holds: (() => void)[] = [];
@@ -54,6 +54,9 @@ export class Run {
   /** The output that a fan-out could not use. */
   private unusable: Source | undefined;
   private stopReason: Failure | undefined;
+  /** Set by `pause`. */
+  private move: Promise<unknown> | undefined;
+  private readonly rest = Promise.withResolvers<void>();
 
   /** Jobs that succeeded in `earlier` stand in for the same steps here. */
   constructor(plan: PreparedPlan, dispatcher: Dispatcher, id: string = newId("wf"), earlier?: Run) {
@@ -82,8 +85,24 @@ export class Run {
 
   stop(reason: Failure): Promise<void> {
     if (this.status === "running") this.stopReason ??= reason;
-    for (const job of this.jobs) void job.stop(job.life.phase === "queued" ? notStarted(reason.cause) : reason);
+    for (const job of this.jobs) stopQuietly(job, job.record.startedAt ? reason : notStarted(reason.cause));
     return this.finished;
+  }
+
+  /** Whether there is work left that another process could take up. */
+  get canPause(): boolean {
+    return !this.stopReason && !this.move && this.jobs.some((job) => !job.isOver);
+  }
+
+  /**
+   * Brings the work to a standstill without ending any job, and resolves with the jobs in the order they were made. The
+   * run keeps their results back until `move` resolves, and does nothing more after that.
+   */
+  async pause(move: Promise<unknown>): Promise<Job[]> {
+    this.move = move;
+    for (const job of this.jobs) job.pause(move);
+    await this.rest.promise;
+    return this.jobs.toSorted((a, b) => (a.record.position?.index ?? 0) - (b.record.position?.index ?? 0));
   }
 
   /** The jobs of one run wake the main agent together, so each result is held back until the run has ended. */
@@ -106,7 +125,7 @@ export class Run {
     let previous = "";
     for (const [index, phase] of this.plan.phases.entries()) {
       const state = this.phases[index];
-      if (!state || this.error || this.stopReason) break;
+      if (!state || this.error || this.stopReason || this.move) break;
       state.status = "running";
       state.startedAt = Date.now();
       try {
@@ -129,6 +148,8 @@ export class Run {
       this.nameOutputs(phase, index, state.jobs, previous);
     }
     await this.dispatcher.close();
+    this.rest.resolve();
+    if (this.move) await this.move;
     this.conclude();
   }
 
@@ -162,8 +183,9 @@ export class Run {
     const queue = new PQueue({ concurrency: (phase.kind !== "step" && phase.concurrency) || Number.POSITIVE_INFINITY });
     const running = state.jobs.map((job, slot) =>
       queue.add(async () => {
-        if (!job.isOver) this.dispatcher.start(job, phase.steps[slot] ?? phase.steps[0], tasks[slot] ?? "");
-        await job.ended;
+        if (!job.isOver && !job.isPaused)
+          this.dispatcher.start(job, phase.steps[slot] ?? phase.steps[0], tasks[slot] ?? "");
+        await job.atRest;
         const failure = failureOf(job.life);
         if (failure)
           this.fail(
@@ -179,8 +201,14 @@ export class Run {
   private fail(error: string): void {
     this.error ??= error;
     if (!this.plan.chained) return;
-    for (const job of this.jobs) if (job.life.phase === "queued") void job.stop(notStarted("An earlier step failed."));
+    for (const job of this.jobs)
+      if (job.life.phase === "queued") stopQuietly(job, notStarted("An earlier step failed."));
   }
+}
+
+/** A job that has moved to another process may be out of reach, and then goes on showing as it is. */
+function stopQuietly(job: Job, reason: Failure): void {
+  job.stop(reason).catch(() => {});
 }
 
 function notStarted(why: string): Failure {

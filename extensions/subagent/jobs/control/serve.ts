@@ -6,6 +6,8 @@ const POLL_MS = 200;
 /** Takes other processes' requests for a job that runs here, until it has ended. */
 export function serve(job: Job, folder: string): void {
   const timer = setInterval(() => {
+    // The requests for a paused job are left to the process that takes it up.
+    if (job.isPaused) return;
     try {
       serveRequests(folder, (request) => actOn(job, request));
     } catch {

@@ -25,6 +25,12 @@ export class StoredJob extends Job {
     this.load(record);
   }
 
+  /** Turns a job that has moved to another process into a stored one. It stays the same object, since calls may be waiting on it. */
+  static convert(job: Job, folder: string): void {
+    Object.setPrototypeOf(job, StoredJob.prototype);
+    (Object.assign(job, { folder, filesSeen: "", ownerSeenAt: 0 }) as unknown as StoredJob).refresh();
+  }
+
   /** Whether its owner may still change it. */
   get isChanging(): boolean {
     return !this.isOver || this.record.isRunOpen === true;
@@ -32,6 +38,10 @@ export class StoredJob extends Job {
 
   override get activity(): string | undefined {
     return this.isOver ? undefined : this.record.activity;
+  }
+
+  override get isEnding(): boolean {
+    return this.life.phase === "stopping";
   }
 
   override save(): void {}

@@ -22,7 +22,7 @@ export async function main(): Promise<void> {
   const runtime = new Runtime(order.starter.agentDir, new PiPool());
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => runtime.close(`Its process got ${signal}.`));
   try {
-    const run = runtime.start(order.plan, order.starter);
+    const run = runtime.start(order.plan, order.starter, { paused: order.paused });
     reply({ ids: await storedIds(run) });
     await run.finished;
   } catch (error) {

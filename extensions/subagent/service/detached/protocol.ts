@@ -1,5 +1,6 @@
 import { type Static, Type } from "@sinclair/typebox";
 import type { RefusalCode } from "../../common/errors.ts";
+import type { PausedJob } from "../../jobs/paused.ts";
 import type { Starter } from "../../plans/caller.ts";
 import type { PreparedPlan } from "../../plans/prepare.ts";
 
@@ -11,6 +12,8 @@ export const Order = Type.Object({
   format: Type.Literal(FORMAT),
   plan: Type.Unsafe<PreparedPlan>(Type.Object({})),
   starter: Type.Unsafe<Starter>(Type.Object({})),
+  /** The jobs of a run that had already begun. */
+  paused: Type.Optional(Type.Array(Type.Unsafe<PausedJob>(Type.Object({})))),
 });
 export type Order = Static<typeof Order>;
 

@@ -7,6 +7,7 @@ import { Refusal } from "../../common/errors.ts";
 import { PACKAGE_ROOT } from "../../common/paths.ts";
 import type { Settings } from "../../common/settings.ts";
 import { oneLine } from "../../common/text.ts";
+import type { PausedJob } from "../../jobs/paused.ts";
 import type { Starter } from "../../plans/caller.ts";
 import { writeSummary } from "../../plans/history.ts";
 import type { PreparedPlan } from "../../plans/prepare.ts";
@@ -15,19 +16,24 @@ import { FORMAT, type Order, Reply } from "./protocol.ts";
 
 const ENTRY = join(PACKAGE_ROOT, "bin", "detached.js");
 
-/** Hands the plan to a new process, and returns the ids of its jobs once their records are stored. */
-export async function spawnDetached(plan: PreparedPlan, starter: Starter, signal?: AbortSignal): Promise<string[]> {
+/** Starts a detached process for a plan, and resolves with the ids of its jobs once their records are stored. */
+export type Spawn = (starter: Starter, paused?: PausedJob[]) => Promise<string[]>;
+
+/** Does all that can be done, or can fail, before a plan leaves this process. */
+export async function prepareToDetach(plan: PreparedPlan, signal?: AbortSignal): Promise<Spawn> {
   const node = findNode();
   await summariseAhead(plan, signal);
   signal?.throwIfAborted();
-  const order: Order = {
-    format: FORMAT,
-    plan: { ...plan, settings: withThisPi(plan.settings) },
-    starter: { ...starter, detached: true },
+  return async (starter, paused) => {
+    const reply = await exchange(node, {
+      format: FORMAT,
+      plan: { ...plan, settings: withThisPi(plan.settings) },
+      starter: { ...starter, detached: true },
+      paused,
+    });
+    if ("ids" in reply) return reply.ids;
+    throw new Refusal(reply.code, reply.message);
   };
-  const reply = await exchange(node, order);
-  if ("ids" in reply) return reply.ids;
-  throw new Refusal(reply.code, reply.message);
 }
 
 /** A pi that is one compiled program cannot run a script, so then Node must come from PATH. */
@@ -41,7 +47,7 @@ export function findNode(execPath: string = process.execPath, path: string | und
 }
 
 /** The parent's model is out of a detached process's reach. */
-export async function summariseAhead({ phases, conversation }: PreparedPlan, signal?: AbortSignal): Promise<void> {
+async function summariseAhead({ phases, conversation }: PreparedPlan, signal?: AbortSignal): Promise<void> {
   const isWanted = phases.some(({ steps }) => steps.some(({ history }) => history?.mode === "summary"));
   if (isWanted && conversation?.messages.length)
     await writeSummary(conversation, signal ?? new AbortController().signal);

@@ -34,6 +34,12 @@ interface State {
   stamps: Stamps;
 }
 
+/** The first look at a folder, which is plain data. Only one of the two is set. */
+export interface Baseline {
+  repository?: State;
+  folder?: Stamps;
+}
+
 /** The whole repository that `cwd` is in. Where there is none, or git ignores `cwd`, it is that folder alone. */
 export async function folderToCompare(cwd: string): Promise<Omit<Subject, "isWanted">> {
   const folder = await realpath(cwd);
@@ -42,18 +48,20 @@ export async function folderToCompare(cwd: string): Promise<Omit<Subject, "isWan
   return top && !isIgnored ? { top, isRepository: true } : { top: folder, isRepository: false };
 }
 
-/** Takes the first look. git's index and new objects go in `scratch`, so the repository gains nothing. */
-export async function startComparison(subject: Subject, scratch: string): Promise<Compare> {
+/** Takes the first look, unless `baseline` already holds it. git's index and new objects go in `scratch`, so the repository gains nothing. */
+export async function startComparison(subject: Subject, scratch: string, baseline: Baseline = {}): Promise<Compare> {
   const { top, isRepository, isWanted } = subject;
   if (!isRepository) {
-    const before = takeStamps(top, [""], isWanted);
+    baseline.folder ??= takeStamps(top, [""], isWanted);
+    const before = baseline.folder;
     return async () => {
       const after = takeStamps(top, [""], isWanted);
       return { files: compareStamps(top, before, after, new Set()), gaps: ["no_repository", ...gapsOf(before, after)] };
     };
   }
   const options = await prepareScratch(top, scratch);
-  const before = await readState(subject, options, []);
+  baseline.repository ??= await readState(subject, options, []);
+  const before = baseline.repository;
   return async () => {
     // A file that the job has told git to ignore must not pass for deleted.
     const after = await readState(subject, options, before.uncommitted);
@@ -63,10 +71,10 @@ export async function startComparison(subject: Subject, scratch: string): Promis
       after.stamps,
       new Set([...before.tracked, ...before.uncommitted]),
     );
-    const isStamped = (path: string): boolean => before.stamps.byPath.has(path) || after.stamps.byPath.has(path);
+    const stampedPaths = new Map([...before.stamps.files, ...after.stamps.files]);
     const inTrees = await diffTrees(top, before.tree, after.tree, options);
     const counted = withoutUncovered(top, inTrees, before.stamps.takenAt);
-    const files = [...counted.filter(({ path }) => isWanted(path) && !isStamped(path)), ...stamped];
+    const files = [...counted.filter(({ path }) => isWanted(path) && !stampedPaths.has(path)), ...stamped];
     return { files, gaps: gapsOf(before.stamps, after.stamps) };
   };
 }

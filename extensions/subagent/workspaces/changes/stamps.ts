@@ -7,7 +7,7 @@ const NOT_WALKED = [".git", "node_modules"];
 
 /** The size and time of files, by path. That shows that a file changed, but not how. */
 export interface Stamps {
-  byPath: Map<string, string>;
+  files: [path: string, stamp: string][];
   /** False when the walk stopped at its limit. */
   isComplete: boolean;
   takenAt: number;
@@ -24,13 +24,13 @@ export function statsOf(path: string): Stats | undefined {
 
 /** Stamps the files at `starts`, and those in the folders among them, nearest first. The paths start from `top`. */
 export function takeStamps(top: string, starts: string[], isWanted: (path: string) => boolean): Stamps {
-  const stamps: Stamps = { byPath: new Map(), isComplete: true, takenAt: Date.now() };
+  const stamps: Stamps = { files: [], isComplete: true, takenAt: Date.now() };
   const paths = [...starts];
   for (const path of paths) {
     const stats = isWanted(path) ? statsOf(join(top, path)) : undefined;
     if (!stats) continue;
     if (!stats.isDirectory()) {
-      stamps.byPath.set(path, stampOf(stats));
+      stamps.files.push([path, stampOf(stats)]);
       continue;
     }
     const names = namesIn(join(top, path));
@@ -44,14 +44,15 @@ export function takeStamps(top: string, starts: string[], isWanted: (path: strin
 /** `unstamped` holds the files that were there before, but had no stamp. */
 export function compareStamps(top: string, before: Stamps, after: Stamps, unstamped: Set<string>): FileChange[] {
   const changes: FileChange[] = [];
+  const earlier = new Map(before.files);
   // Each file is looked at again, since the second walk may have stopped before it.
-  for (const [path, stamp] of before.byPath) {
+  for (const [path, stamp] of earlier) {
     const stats = statsOf(join(top, path));
     if (!stats || stats.isDirectory()) changes.push({ path, status: "deleted" });
     else if (stampOf(stats) !== stamp) changes.push({ path, status: "modified" });
   }
-  for (const path of after.byPath.keys()) {
-    if (before.byPath.has(path)) continue;
+  for (const path of new Map(after.files).keys()) {
+    if (earlier.has(path)) continue;
     if (before.isComplete && !unstamped.has(path)) changes.push({ path, status: "added" });
     else if (wasTouchedSince(join(top, path), before.takenAt)) changes.push({ path, status: "modified" });
   }

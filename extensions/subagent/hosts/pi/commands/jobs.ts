@@ -24,6 +24,10 @@ export async function showJobs(session: Session, ctx: ExtensionContext, text: st
     workflows.stop(second);
     return say(ctx, `${second} is stopping.`);
   }
+  if (first === "detach") {
+    if (!second) throw new Refusal("invalid", "Name what to detach: /jobs detach <id>");
+    return detach(session, ctx, second);
+  }
   if (isLandingAction(first)) {
     if (!second) throw new Refusal("invalid", `Name the job: /jobs ${first} <id>`);
     await landForUser(session, ctx, first, second);
@@ -34,6 +38,12 @@ export async function showJobs(session: Session, ctx: ExtensionContext, text: st
   if (first) return say(ctx, await savedReport([runtime.jobs.find(first)], ({ text }) => text, "pi's user"));
   if (isTerminal) return pickJob(session, ctx);
   return say(ctx, await listJobs(runtime.jobs, session.id, ctx.cwd));
+}
+
+async function detach({ runtime, ended }: Session, ctx: ExtensionContext, id: string): Promise<void> {
+  await runtime.detach(id);
+  if (!ended.aborted)
+    await say(ctx, `${runtime.jobs.idOf(id)} and the rest of its run are detached, and go on when pi quits.`);
 }
 
 /** Work that has not landed is offered even when its job has expired or ran in another folder, and opens as a diff. */
@@ -64,6 +74,7 @@ async function watch(session: Session, ctx: ExtensionContext, firstId: string): 
       .show<TranscriptAction>((tui, theme, _keys, done) => new TranscriptView(() => job, tui, theme, done))
       .finally(release);
     if (action === "stop") job = await runtime.stop(job.id, BY_USER);
+    else if (action === "detach") return detach(session, ctx, job.id);
     else if (action === "message") {
       const title = job.life.phase === "asking" ? job.life.question : "your message";
       const text = await dialogs.relay(job.record.spec.label, { method: "input", title }, session.ended);

@@ -8,7 +8,7 @@ import { isCloseKey, LANDING_KEYS, landingKey } from "./diff.ts";
 import { fit, headLines, remarksOf, wrap } from "./job-lines.ts";
 import { REDRAW_MS, viewOf } from "./view-of.ts";
 
-export type TranscriptAction = "close" | "message" | "stop" | LandingAction;
+export type TranscriptAction = "close" | "message" | "stop" | "detach" | LandingAction;
 
 const STYLES: Record<TranscriptEntry["kind"], [string, Parameters<Theme["fg"]>[0]]> = {
   task: ["Task: ", "accent"],
@@ -26,6 +26,10 @@ const SHOWN_AS_ENTRIES: Remark["kind"][] = ["question", "progress", "user"];
 
 function canLand({ isOver, record: { worktree } }: Job): boolean {
   return isOver && worktree !== undefined && !worktree.removed;
+}
+
+function canDetach({ isOver, record: { owner, workflow } }: Job): boolean {
+  return !isOver && !workflow && owner.pid === process.pid;
 }
 
 /** A job's transcript, which follows its end until the user scrolls back. */
@@ -71,7 +75,9 @@ export class TranscriptView implements Component {
     this.lastTop = Math.max(0, lines.length - height);
     const top = Math.min(this.top ?? this.lastTop, this.lastTop);
     const endedKeys = canLand(job) ? `m follow up · d diff · ${LANDING_KEYS}` : "m follow up";
-    const keys = job.isOver ? endedKeys : `m ${job.life.phase === "asking" ? "answer" : "steer"} · x stop`;
+    const keys = job.isOver
+      ? endedKeys
+      : `m ${job.life.phase === "asking" ? "answer" : "steer"} · x stop${canDetach(job) ? " · d detach" : ""}`;
     const rule = theme.fg("border", "─".repeat(width));
     return fit(
       [
@@ -96,6 +102,7 @@ export class TranscriptView implements Component {
     const landing = matchesKey(data, "d") ? "diff" : landingKey(data);
     if (isCloseKey(data)) this.done("close");
     else if (landing && canLand(this.current())) this.done(landing);
+    else if (matchesKey(data, "d") && canDetach(this.current())) this.done("detach");
     else if (matchesKey(data, "m")) this.done("message");
     else if (matchesKey(data, "x") && !this.current().isOver) this.done("stop");
   }

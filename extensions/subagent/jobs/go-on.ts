@@ -1,0 +1,30 @@
+import type { Conversation } from "../backends/backend.ts";
+import { paragraphs } from "../common/text.ts";
+import type { Execution } from "./execute.ts";
+import type { Job } from "./job.ts";
+import { withHandover, workSince } from "./prompts.ts";
+
+const GO_ON =
+  "You were interrupted for a moment. Go on with your task from where you were, and end with your whole answer. What you have done is still in place, so do not repeat it, but any command that was running has been ended.";
+const MESSAGES = "You were sent these messages, and may not have read them all:";
+
+/**
+ * Makes a job that was paused ready to start again, and returns how to prompt it. `inherited` is the conversation with
+ * which it first started, if it is a follow-up.
+ */
+export function prepareToGoOn(job: Job, canResume: boolean, inherited: Conversation | undefined): Execution["goOn"] {
+  const { record, log, groundwork } = job;
+  // Nothing had changed in a worktree that was removed, and the next one starts from the checkout as it is by then.
+  if (record.worktree?.removed) groundwork.baseline = {};
+  // The agent had answered, and answers once more before its checks run again.
+  if (record.checks?.some(({ state }) => state === "unfinished")) log.supersedeAnswers();
+  const work = workSince(job, 0);
+  const hasBegun = work.some(({ kind }) => kind !== "message" && kind !== "progress");
+  const messages = work.flatMap(({ kind, text }) => (kind === "message" ? text : []));
+  const reminder = messages.length > 0 && paragraphs(MESSAGES, ...messages);
+  if (hasBegun && canResume && record.conversation) return (_first, notice) => paragraphs(notice, GO_ON, reminder);
+  record.conversation = inherited;
+  if (!hasBegun) return (first) => paragraphs(first, reminder);
+  job.note("Its conversation could not be continued when it was detached, so it started again, told what it had done.");
+  return (first) => withHandover(first, job, "a move to another process");
+}

@@ -1,0 +1,20 @@
+import type { Baseline } from "../workspaces/changes/compare.ts";
+import type { LogState } from "./log.ts";
+import type { JobRecord } from "./record.ts";
+
+/** What a job settles as it starts, and must not settle afresh when it goes on after a pause. */
+export interface Groundwork {
+  /** How much of its time limit it used before the pause. */
+  usedMs: number;
+  baseline: Baseline;
+  /** Its checks as they were allowed to run. */
+  checks: { command: string }[];
+}
+
+/** All of a job that another process needs to take it up under the same id. It is never stored. */
+export interface PausedJob {
+  record: JobRecord;
+  log: LogState;
+  unread: string[];
+  groundwork: Groundwork;
+}

@@ -1,0 +1,26 @@
+import { failed } from "../../backends/failures.ts";
+import { messageOf, Refusal } from "../../common/errors.ts";
+import type { Jobs } from "../../jobs/jobs.ts";
+import type { Starter } from "../../plans/caller.ts";
+import type { Run } from "../../workflows/run.ts";
+import { prepareToDetach } from "./spawn.ts";
+
+/** Moves a run that has begun to a detached process. Its jobs keep their ids, and none of them ends on the way. */
+export async function moveRun(run: Run, starter: Starter, jobs: Jobs): Promise<void> {
+  const spawn = await prepareToDetach(run.plan);
+  if (!run.canPause)
+    throw new Refusal("invalid", "That work is ending, or is already being detached. Look at it again in a moment.");
+  const move = Promise.withResolvers<void>();
+  const paused = await run.pause(move.promise);
+  try {
+    await spawn(starter, await Promise.all(paused.map((job) => job.giveAway())));
+    jobs.letGo(paused);
+  } catch (error) {
+    const failure = { ...failed(`It could not be detached. ${messageOf(error)}`), next: "Continue it with a message." };
+    for (const job of paused) job.unpause();
+    void run.stop(failure);
+    throw error;
+  } finally {
+    move.resolve();
+  }
+}
