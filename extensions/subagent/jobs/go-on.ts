@@ -5,7 +5,7 @@ import type { Job } from "./job.ts";
 import { withHandover, workSince } from "./prompts.ts";
 
 const GO_ON =
-  "You were interrupted for a moment. Go on with your task from where you were, and end with your whole answer. What you have done is still in place, so do not repeat it, but any command that was running has been ended.";
+  "You were interrupted for a moment. Go on with your task from where you were, and end with your whole answer. What you have done is still in place, so do not repeat it, but any command that was running has been ended. If you were waiting for an answer, ask again.";
 const MESSAGES = "You were sent these messages, and may not have read them all:";
 
 /**

@@ -50,6 +50,7 @@ export class Runtime {
   askUser: AskUser = () => undefined;
   private readonly quota = new JobQuota();
   private readonly runs = new Map<Run, Starter>();
+  private readonly moves = new Set<Promise<void>>();
   private readonly sharedWorktrees = new WeakMap<Run, HeldWorktree>();
   /** The follow-ups that messages are starting, by the id of the job that each continues. */
   private readonly startingFollowUps = new Map<string, Promise<unknown>>();
@@ -195,11 +196,15 @@ export class Runtime {
       );
     if (!run || !starter)
       throw new Refusal("invalid", `${job.id} is not running in this window, so there is nothing to detach.`);
-    await moveRun(run, starter, this.jobs);
+    const move = moveRun(run, starter, this.jobs).then(() => run.finished);
+    this.moves.add(move);
+    await move.finally(() => this.moves.delete(move));
   }
 
   /** Stops everything, in a way that follow-ups can take up later. */
   async close(cause: string): Promise<void> {
+    // Work that is being detached is meant to outlive this process.
+    if (this.moves.size > 0) await Promise.allSettled(this.moves);
     const reason = { ...STOPPED, cause };
     await Promise.all([...Array.from(this.runs.keys(), (run) => run.stop(reason)), this.jobs.stopAll(reason)]);
     await this.pool.close();

@@ -40,10 +40,6 @@ export class StoredJob extends Job {
     return this.isOver ? undefined : this.record.activity;
   }
 
-  override get isEnding(): boolean {
-    return this.life.phase === "stopping";
-  }
-
   override save(): void {}
 
   /** Catches up with the store, and returns whether anything changed. */

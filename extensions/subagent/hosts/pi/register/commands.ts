@@ -23,7 +23,7 @@ export function registerCommands(pi: ExtensionAPI, loader: Loader): void {
     handler: onceLoaded(({ createAgent }, ctx, text) => createAgent(ctx, text)),
   });
   pi.registerCommand("jobs", {
-    description: "Watch, steer, stop or land subagent jobs: [stop|diff|apply|discard] [id]",
+    description: "Watch, steer, stop or land subagent jobs: [stop|detach|diff|apply|discard] [id]",
     handler: onceLoaded(({ showJobs, session }, ctx, text) => showJobs(session, ctx, text)),
   });
   pi.registerCommand("deputy-doctor", {
