@@ -32,7 +32,7 @@ test("a chain that is detached halfway pays for nothing twice, and its conversat
   await pi.job("message", ids[1], "mind the gap");
   await pi.prompt(`/jobs detach ${ids[1]}`);
   expect(pi.notifications().at(-1)).toContain("are detached");
-  expect(world.records().map(({ id, detached }) => [id, detached])).toEqual(ids.map((id) => [id, true]));
+  expect(world.records().map(({ detached }) => detached)).toEqual([true, true, true]);
   const resumed = await until(() => model.children("You were interrupted")[0]);
   expect(resumed.results).toEqual([expect.stringContaining("before.txt")]);
   expect(resumed.last).toContain("mind the gap");
@@ -46,7 +46,7 @@ test("a chain that is detached halfway pays for nothing twice, and its conversat
   expect(await pi.notices()).toHaveLength(1);
   expect(model.children("step one")).toHaveLength(2);
   expect(model.children("step three")[0].last).toContain("step three after second answer");
-  const [, second, third] = world.records();
+  const [, second, third] = ids.map((id) => recordOf(world, id));
   expect(second.usage.input).toBe(300);
   expect(second.changes.files.map(({ path }) => path)).toEqual(["after.txt", "before.txt"]);
   expect(transcriptOf(world, second.id)).toEqual(["task", "tool", "message", "tool", "said"]);
@@ -63,12 +63,12 @@ test("detached work asks again, starts what was queued, keeps its spend cap and 
   world.settings({ concurrency: 2, backends: { pi: { accounts } } });
   const ask = call("ask_parent", { question: "Which colour?" });
   const held = gate();
-  model.on("asks", ask).on("You were interrupted", ask, ({ last }) => `it is ${last}`);
-  model.on("thinks", never, "thought").on("queued", held.reply(call("ls")), call("ls"), never);
+  model.on("task one", ask).on("You were interrupted", ask, ({ last }) => `it is ${last}`);
+  model.on("task two", never, "thought").on("task three", held.reply(call("ls")), call("ls"), never);
   const pi = world.pi();
-  const tasks = ["asks", "thinks", "queued"].map((task) => ({ agent: "scout", task }));
+  const tasks = ["task one", "task two", "task three"].map((task) => ({ agent: "scout", task }));
   const [asks, thinks, queued] = (await pi.subagent({ tasks, background: true })).jobs.map(({ id }) => id);
-  await until(async () => (await pi.notices()).length === 1 && model.children("thinks").length === 1);
+  await until(async () => (await pi.notices()).length === 1 && model.children("task two").length === 1);
   await pi.idle();
   await pi.prompt(`/jobs detach ${queued}`);
   await until(() => recordOf(world, asks).questions === 2 && recordOf(world, thinks).life.phase === "ended");
@@ -79,9 +79,11 @@ test("detached work asks again, starts what was queued, keeps its spend cap and 
   await pi.quit();
   held.open();
   await until(() => world.processes().length === 0);
-  expect(world.records().map(({ life }) => life.failure?.outcome)).toEqual([undefined, undefined, "budget"]);
+  // Six replies reach the cap only if the one from before the move still counts.
+  const outcomes = [asks, thinks, queued].map((id) => recordOf(world, id).life.failure?.outcome);
+  expect(outcomes).toEqual([undefined, undefined, "budget"]);
   expect(world.read(join(world.agentDir, "deputy/jobs", asks, "answer.md"))).toContain("green");
-  expect(model.children("thinks").map(({ users }) => users)).toEqual([["thinks"], ["thinks"]]);
+  expect(model.children("task two").map(({ users }) => users)).toEqual([["task two"], ["task two"]]);
 });
 
 test("work whose detached process cannot start ends with the reason, and can be continued", async ({

@@ -99,7 +99,8 @@ test("detached work of every kind outlives SIGHUP and SIGKILL of pi's process gr
   held.open();
   await nothingRuns(world);
 
-  const records = world.records();
+  const chained = chain.jobs.map(({ id }) => world.records().find((record) => record.id === id));
+  const records = [...chained, world.records().at(-1)];
   expect(records.map(({ id, life, detached }) => [answerOf(world, id).trim(), life.failure, detached])).toEqual([
     ["written", undefined, true],
     ["saw made", undefined, true],

@@ -29,6 +29,8 @@ export class AccountSeat {
   readonly line: string;
   private readonly job: Job;
   private accounts: Accounts;
+  /** The name under which the ledger counts what is spent from this seat. */
+  private readonly entry: string;
   private readonly exhausted: string[] = [];
   private usageBefore: Usage = NO_USAGE;
   /** The seat's changes to the ledger take turns, or a late one could take a place again after it was given up. */
@@ -38,8 +40,10 @@ export class AccountSeat {
   private awaited: AccountTest | undefined;
 
   constructor(job: Job, accounts: Accounts) {
-    const { spec, conversation, account } = job.record;
+    const { id, spec, conversation, account, startedAt } = job.record;
     this.job = job;
+    // A job that was detached halfway already has an entry, whose spend must go on counting.
+    this.entry = startedAt ? `${id} detached` : id;
     this.accounts = accounts;
     // A conversation lives in its account's folder, so a follow-up stays with that account.
     this.pinned = spec.account ?? (conversation && account);
@@ -54,7 +58,7 @@ export class AccountSeat {
     const { job } = this;
     const rivals = ahead.filter((other) => other.job.record.spec.backend === job.record.spec.backend);
     const isPromised: AccountTest = (account) => rivals.some((other) => other.awaited?.(account));
-    const found = await this.accounts.take(job.id, this.pinned, this.exhausted, isPromised, this.mayOverfill);
+    const found = await this.accounts.take(this.entry, this.pinned, this.exhausted, isPromised, this.mayOverfill);
     job.waitingFor = found === "busy" ? WAITING_FOR_ACCOUNT : undefined;
     if (found === "busy" || "outcome" in found) return found;
     this.account = found;
@@ -85,10 +89,10 @@ export class AccountSeat {
 
   /** A job that waits for an answer calls no model, so others may have its place until it has every answer. */
   async lendWhile<Result>(waiting: Promise<Result>): Promise<Result> {
-    const { account, job, accounts } = this;
+    const { account, accounts } = this;
     if (!account?.maxJobs) return waiting;
     this.openLoans++;
-    void this.inTurn(() => accounts.release(account, job.id, this.spent));
+    void this.inTurn(() => accounts.release(account, this.entry, this.spent));
     try {
       return await waiting;
     } finally {
@@ -102,7 +106,7 @@ export class AccountSeat {
     const isWanted = (): boolean => this.account === account && this.openLoans === 0 && !job.signal.aborted;
     while (isWanted()) {
       this.awaited = ({ name }) => name === account.name;
-      const hasPlace = await this.inTurn(() => accounts.retake(account, job.id, this.spent, this.mayOverfill));
+      const hasPlace = await this.inTurn(() => accounts.retake(account, this.entry, this.spent, this.mayOverfill));
       // A ledger that cannot be written must not hold the job up.
       if (hasPlace !== false) break;
       job.waitingFor = "waiting for its account";
@@ -122,7 +126,7 @@ export class AccountSeat {
     const { account, job } = this;
     if (!account?.spendCap) return;
     const record = async (): Promise<void> => {
-      const capped = await this.accounts.charge(account, job.id, this.spent);
+      const capped = await this.accounts.charge(account, this.entry, this.spent);
       if (capped) void job.stop(capped);
     };
     void this.inTurn(record);
@@ -134,7 +138,7 @@ export class AccountSeat {
     if (!account) return;
     this.account = undefined;
     if (limit) this.exhausted.push(account.name);
-    await this.inTurn(() => this.accounts.release(account, this.job.id, this.spent, limit));
+    await this.inTurn(() => this.accounts.release(account, this.entry, this.spent, limit));
   }
 
   /** The user's override lifts `maxJobs`, and nothing else about an account. */

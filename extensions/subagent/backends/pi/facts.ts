@@ -23,7 +23,12 @@ export function ownPiCommand(
   return isInPi ? [execPath, path] : undefined;
 }
 
-const ownCommand = ownPiCommand();
+let ownCommand = ownPiCommand();
+
+/** A detached process is not pi, and takes its children from the pi that started it rather than from PATH. */
+export function standInForPi(command: string[] | undefined): void {
+  ownCommand = command;
+}
 
 export const PI: BackendFacts = {
   name: "pi",

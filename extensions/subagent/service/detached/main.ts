@@ -1,5 +1,6 @@
 import { text } from "node:stream/consumers";
 import { Value } from "@sinclair/typebox/value";
+import { standInForPi } from "../../backends/pi/facts.ts";
 import { PiPool } from "../../backends/pi/pool.ts";
 import { isRefusal, messageOf, Refusal } from "../../common/errors.ts";
 import { parseJson } from "../../common/schema.ts";
@@ -19,6 +20,7 @@ export async function main(): Promise<void> {
       message: "pi-deputy was updated while this program ran. Restart it, and try again.",
     });
   }
+  standInForPi(order.piCommand);
   const runtime = new Runtime(order.starter.agentDir, new PiPool());
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => runtime.close(`Its process got ${signal}.`));
   try {

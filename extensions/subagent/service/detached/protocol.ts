@@ -10,6 +10,8 @@ export const FORMAT = 1;
 /** All that a detached process reads from its stdin. It holds keys and the parent's conversation, and is never stored. */
 export const Order = Type.Object({
   format: Type.Literal(FORMAT),
+  /** Set when the starter is pi itself. */
+  piCommand: Type.Optional(Type.Array(Type.String())),
   plan: Type.Unsafe<PreparedPlan>(Type.Object({})),
   starter: Type.Unsafe<Starter>(Type.Object({})),
   /** The jobs of a run that had already begun. */

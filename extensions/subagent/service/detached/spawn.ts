@@ -5,7 +5,6 @@ import { whichCommandSync } from "which-command";
 import { ownPiCommand } from "../../backends/pi/facts.ts";
 import { Refusal } from "../../common/errors.ts";
 import { PACKAGE_ROOT } from "../../common/paths.ts";
-import type { Settings } from "../../common/settings.ts";
 import { oneLine } from "../../common/text.ts";
 import type { PausedJob } from "../../jobs/paused.ts";
 import type { Starter } from "../../plans/caller.ts";
@@ -27,7 +26,8 @@ export async function prepareToDetach(plan: PreparedPlan, signal?: AbortSignal):
   return async (starter, paused) => {
     const reply = await exchange(node, {
       format: FORMAT,
-      plan: { ...plan, settings: withThisPi(plan.settings) },
+      piCommand: ownPiCommand(),
+      plan,
       starter: { ...starter, detached: true },
       paused,
     });
@@ -51,13 +51,6 @@ async function summariseAhead({ phases, conversation }: PreparedPlan, signal?: A
   const isWanted = phases.some(({ steps }) => steps.some(({ history }) => history?.mode === "summary"));
   if (isWanted && conversation?.messages.length)
     await writeSummary(conversation, signal ?? new AbortController().signal);
-}
-
-/** The detached process is not pi, and would take whichever pi is on PATH for its children, if there is one. */
-function withThisPi(settings: Settings): Settings {
-  const pi = settings.backends?.pi;
-  if (pi?.launcher) return settings;
-  return { ...settings, backends: { ...settings.backends, pi: { command: ownPiCommand(), ...pi } } };
 }
 
 /** `detached` gives the process a session of its own, which no signal to the starter's terminal or group reaches. */
