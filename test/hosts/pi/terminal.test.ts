@@ -1,26 +1,6 @@
-import { join } from "node:path";
+import { openTerminal } from "../../support/terminal.ts";
 import { call, expect, gate, never, test, until } from "../../support/test.ts";
 import { repository } from "../../workspaces/support.ts";
-
-/** Runs interactive pi in a tmux server of the world's own. */
-async function openTerminal(world) {
-  const tmux = (...args) => world.spawn("tmux", ["-S", join(world.root, "tmux"), ...args], { reject: true });
-  const screen = async () => (await tmux("capture-pane", "-p")).stdout.replace(/ +$/gm, "");
-  let last = "";
-  const shows = (pattern) =>
-    until(
-      async () => {
-        last = await screen();
-        return pattern.test(last) && last;
-      },
-      () => `${pattern} in\n${last}`,
-    );
-  await tmux("new-session", "-d", "-x", "120", "-y", "70", join(world.bin, "pi"), "--offline");
-  await shows(/\[Extensions\]/);
-  const press = (key) => tmux("send-keys", key);
-  const enter = (text) => tmux("send-keys", "-l", text).then(() => press("Enter"));
-  return { shows, press, enter, close: () => tmux("kill-server") };
-}
 
 test("rows show their tasks, a card ends in its final state, and the user's follow-up reaches the model", async ({
   world,

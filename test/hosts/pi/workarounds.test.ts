@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { call, expect, never, ROOT, test, until } from "../../support/test.ts";
 
-// `escape.ts` is tested in terminal.test.ts, `editing-tools.ts` in plan-mode.test.ts, and `session-switch.ts` in
+// `prompt-keys.ts` is tested in terminal.test.ts, `editing-tools.ts` in plan-mode.test.ts, and `session-switch.ts` in
 // conversation.test.ts.
 
 const workaround = (name) => JSON.stringify(join(ROOT, "extensions/subagent/hosts/pi/workarounds", name));

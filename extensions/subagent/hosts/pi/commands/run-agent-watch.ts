@@ -9,37 +9,41 @@ import type { Dialogs } from "../session/dialogs.ts";
 import { CANCELLED } from "../session/foreground.ts";
 import { jobsMessage } from "../session/results.ts";
 import type { Session } from "../session/session.ts";
-import { type JobView, jobLines } from "../views/job-lines.ts";
+import { BACKGROUND_HINT, type JobView, jobLines } from "../views/job-lines.ts";
 import { setLines } from "../views/widget.ts";
-import { onEscape } from "../workarounds/escape.ts";
+import { onKeyAtPrompt } from "../workarounds/prompt-keys.ts";
 import { printToStdout } from "../workarounds/stdout.ts";
+import { say } from "./output.ts";
 
 const NO_ANSWER = "The user gave no answer. Use your best judgment, and say what you assumed.";
 
 /** Shows the job that the user started until it ends, and then puts its result into the conversation. */
 export async function watchToTheEnd(
-  { pi, foreground, deliveries, dialogs, ended }: Session,
+  { pi, foreground, deliveries, dialogs, backgroundKey, ended }: Session,
   ctx: ExtensionContext,
   run: Run,
   job: Job,
 ): Promise<void> {
   const { mode, ui, hasUI } = ctx;
-  const stopListening = mode === "tui" ? onEscape(ctx, () => void run.stop(CANCELLED)) : undefined;
-  const hint = mode === "tui" ? "esc to cancel" : `/jobs stop ${job.id} to cancel`;
+  const stopListening = mode === "tui" ? onKeyAtPrompt(ctx, "escape", () => void run.stop(CANCELLED)) : undefined;
+  const hint = mode === "tui" ? `esc to cancel · ${BACKGROUND_HINT}` : `/jobs stop ${job.id} to cancel`;
   const draw = (views: JobView[]): void => {
     const lines = (width: number): string[] => jobLines(views, width - 1, ui.theme, ui.theme.fg("dim", hint));
     if (hasUI) setLines(ctx, job.id, (width) => lines(width).map((line) => ` ${line}`));
   };
+  const { pressed, release } = backgroundKey.listen();
   while (!ended.aborted) {
-    await foreground.show([job], draw, deliveries.collect([job], "all"));
-    if (job.isOver) break;
+    await foreground.show([job], draw, deliveries.collect([job], "all", pressed));
+    if (job.isOver || pressed.aborted) break;
     await putQuestionToUser(dialogs, job);
   }
+  release();
   // The job goes on, and its own conversation gets the result when it is next open.
   if (ended.aborted) return;
-  deliveries.markDelivered([job]);
   stopListening?.();
   ui.setWidget(job.id, undefined);
+  if (!job.isOver) return say(ctx, `${job.record.spec.label} goes on in the background as ${job.id}. /jobs shows it.`);
+  deliveries.markDelivered([job]);
   const lead = `The user ran the subagent ${job.record.spec.agent} with the task: ${job.record.task}`;
   const message = await savedReport([job], ({ text, answers }) => jobsMessage(paragraphs(lead, text), [job], answers));
   pi.sendMessage(message, { triggerTurn: false });

@@ -40,10 +40,16 @@ export class Loader {
   }
 
   private async close(reason: SessionShutdownEvent["reason"]): Promise<void> {
+    const isInTerminal = this.context?.mode === "tui";
     this.context = undefined;
     this.session?.detach();
     const isLastToQuit = reason === "quit" && processState.sessions.size === 0;
-    if (isLastToQuit) await processState.runtime?.close("pi quit while the job was running.");
+    if (isLastToQuit && processState.runtime) {
+      const { stopOnQuit } = await features();
+      const farewell = await stopOnQuit(processState.runtime, this.session?.foreground.justCancelled);
+      // After a signal pi is still drawing at this point, and would paint over the text.
+      if (farewell && isInTerminal) process.once("exit", () => console.error(`\n${farewell}`));
+    }
     if (reason === "quit" || reason === "reload") await processState.pool?.close();
   }
 }

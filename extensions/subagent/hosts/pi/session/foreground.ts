@@ -1,15 +1,20 @@
+import { setTimeout as delay } from "node:timers/promises";
 import type { Failure } from "../../../backends/backend.ts";
 import { STOPPED } from "../../../backends/failures.ts";
 import type { Job } from "../../../jobs/job.ts";
+import type { Run } from "../../../workflows/run.ts";
 import type { JobView } from "../views/job-lines.ts";
 import { REDRAW_MS, viewOf } from "../views/view-of.ts";
 
 export const CANCELLED: Failure = { ...STOPPED, cause: "The user cancelled it." };
+/** How long pi may take from the end of an aborted call to saying that it is quitting. */
+const QUITTING_MS = 3000;
 
 /** The jobs that a tool or a command is drawing, and that the widget therefore leaves out. */
 export class Foreground {
   private readonly jobs = new Set<Job>();
   private readonly sessionEnded: AbortSignal;
+  private readonly cancelled = new Set<Job>();
 
   constructor(sessionEnded: AbortSignal) {
     this.sessionEnded = sessionEnded;
@@ -17,6 +22,19 @@ export class Foreground {
 
   has(job: Job): boolean {
     return this.jobs.has(job);
+  }
+
+  /** pi aborts a running call before it says that it is quitting, so these may be the jobs that quitting stopped. */
+  get justCancelled(): Job[] {
+    return [...this.cancelled];
+  }
+
+  async cancel(run: Run): Promise<void> {
+    const unfinished = run.jobs.filter((job) => !job.isOver);
+    for (const job of unfinished) this.cancelled.add(job);
+    await run.stop(CANCELLED);
+    await delay(QUITTING_MS, undefined, { ref: false });
+    for (const job of unfinished) this.cancelled.delete(job);
   }
 
   /** Draws the jobs live until `work` settles. */

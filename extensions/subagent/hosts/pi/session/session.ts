@@ -12,6 +12,7 @@ import type { JobView } from "../views/job-lines.ts";
 import { finalViewOf } from "../views/view-of.ts";
 import { showWidget } from "../views/widget.ts";
 import { SessionSwitch } from "../workarounds/session-switch.ts";
+import { BackgroundKey } from "./background-key.ts";
 import { callerOf, consentOf } from "./caller.ts";
 import { keepJobsInContext } from "./compaction.ts";
 import { Deliveries } from "./deliveries.ts";
@@ -34,6 +35,7 @@ export class Session {
   readonly dialogs: Dialogs;
   readonly deliveries: Deliveries;
   readonly foreground: Foreground;
+  readonly backgroundKey: BackgroundKey;
   readonly switching: SessionSwitch;
   private readonly end = new AbortController();
   private readonly ctx: ExtensionContext;
@@ -54,6 +56,7 @@ export class Session {
     this.dialogs = new Dialogs(ctx, this.ended);
     this.deliveries = new Deliveries(pi, jobs, this.id, this.ended);
     this.foreground = new Foreground(this.ended);
+    this.backgroundKey = new BackgroundKey(ctx);
     this.switching = new SessionSwitch(pi, this.ended);
     this.notices = new Notices(pi, ctx, { jobs, workflows, deliveries: this.deliveries, sessionEnded: this.ended });
     this.cleanups = [

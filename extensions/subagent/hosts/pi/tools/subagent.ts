@@ -5,7 +5,6 @@ import { LIMITS } from "../../../common/limits.ts";
 import { checkFrom } from "../../../plans/checks.ts";
 import type { Plan, Step } from "../../../plans/plan.ts";
 import type { Run } from "../../../workflows/run.ts";
-import { CANCELLED } from "../session/foreground.ts";
 import { type JobsResult, jobsResult } from "../session/results.ts";
 import type { Session } from "../session/session.ts";
 import type { Details } from "../views/results.ts";
@@ -79,28 +78,31 @@ export async function delegate(
     return jobsResult(deliveries, jobs, { lead: "Started in the background." });
   }
   const run = session.start(plan, caller);
-  await awaitRun(session, run, signal, onUpdate);
+  const { pressed, release } = session.backgroundKey.listen();
+  await awaitRun(session, run, { signal, moved: pressed }, onUpdate).finally(release);
+  const isMoved = pressed.aborted && run.status === "running";
+  if (isMoved) return jobsResult(deliveries, run.jobs, { lead: "The user moved it to the background." });
   return jobsResult(deliveries, run.jobs, { chained: plan.chained });
 }
 
 /**
  * Waits until the run ends or a job asks a question. Esc stops the run and keeps the answers already made. Leaving the
- * conversation ends only the wait, and the run goes on in the background.
+ * conversation, or `moved`, ends only the wait, and the run goes on in the background.
  */
 async function awaitRun(
   { foreground, deliveries, switching }: Pick<Session, "foreground" | "deliveries" | "switching">,
   run: Run,
-  signal: AbortSignal | undefined,
+  { signal, moved }: { signal: AbortSignal | undefined; moved: AbortSignal },
   onUpdate: AgentToolUpdateCallback<Details> | undefined,
 ): Promise<void> {
   const leaving = new AbortController();
-  const cancel = (): void => void run.stop(CANCELLED);
+  const cancel = (): void => void foreground.cancel(run);
   const leave = (): void => {
     switching.ifSessionStays(cancel);
     leaving.abort();
   };
   const listener = signal && addAbortListener(signal, () => (switching.isExpected ? leave() : cancel()));
-  const collected = deliveries.collect(run.jobs, "all", leaving.signal);
-  await foreground.show(run.jobs, (jobs) => onUpdate?.({ content: [], details: { jobs } }), collected);
+  const collected = deliveries.collect(run.jobs, "all", AbortSignal.any([leaving.signal, moved]));
+  await foreground.show(run.jobs, (jobs) => onUpdate?.({ content: [], details: { jobs, canMove: true } }), collected);
   listener?.[Symbol.dispose]();
 }

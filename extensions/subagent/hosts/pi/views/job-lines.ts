@@ -35,6 +35,7 @@ const SYMBOLS: Record<string, [string, Colour]> = {
   expired: ["○", "dim"],
 };
 const REMARK_COLOURS: Partial<Record<Remark["kind"], Colour>> = { cause: "error", question: "warning" };
+export const BACKGROUND_HINT = "ctrl+b to background";
 const QUIET_MS = 30_000;
 const COLLAPSED_JOBS = 8;
 const EXPANDED_LINES = 600;

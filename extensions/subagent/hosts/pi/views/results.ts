@@ -1,10 +1,12 @@
 import type { AgentToolResult, MessageRenderer, Theme, ToolRenderResultOptions } from "@earendil-works/pi-coding-agent";
 import { Box, type Component } from "@earendil-works/pi-tui";
 import { oneLine } from "../../../common/text.ts";
-import { capped, fit, hasFailed, isUnfinished, type JobView, jobLines, wrap } from "./job-lines.ts";
+import { BACKGROUND_HINT, capped, fit, hasFailed, isUnfinished, type JobView, jobLines, wrap } from "./job-lines.ts";
 
 export interface Details {
   jobs?: JobView[];
+  /** Set while a call waits for its jobs, and a key can move them to the background. */
+  canMove?: boolean;
 }
 
 /** Gives the final state of a job whose view was stored before it ended, once that is known. */
@@ -101,7 +103,8 @@ export function renderToolResult(
   finalView: FinalView,
 ): Component {
   const hint = expandHint(expanded, hints);
-  if (details?.jobs && isPartial) return jobsBody(details.jobs, theme, hint);
+  const moveHint = hint && details?.canMove ? `${hint}${theme.fg("dim", ` · ${BACKGROUND_HINT}`)}` : hint;
+  if (details?.jobs && isPartial) return jobsBody(details.jobs, theme, moveHint);
   if (details?.jobs) return returnedJobsBody(details.jobs, theme, hint, finalView);
   return textBody(content.map((block) => (block.type === "text" ? block.text : "")).join("\n"), theme, hint);
 }

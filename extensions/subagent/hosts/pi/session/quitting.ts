@@ -1,0 +1,60 @@
+import { oneLine, paragraphs, printable } from "../../../common/text.ts";
+import type { Job } from "../../../jobs/job.ts";
+import { statusOf } from "../../../jobs/lifecycle.ts";
+import type { JobRecord } from "../../../jobs/record.ts";
+import type { Runtime } from "../../../service/runtime.ts";
+import { describeChanges } from "../../../workspaces/changes/report.ts";
+
+const LISTED = 10;
+
+/** Stops the jobs that this pi runs. Returns what the user should know about the work that was in hand, if any was. */
+export async function stopOnQuit(runtime: Runtime, justCancelled: Job[] = []): Promise<string> {
+  const unfinished = [...new Set([...justCancelled, ...runtime.jobs.current.filter((job) => !job.isOver)])];
+  await runtime.close("pi quit while the job was running.");
+  const records = unfinished.map((job) => job.record);
+  const stopped = records.filter(({ life }) => statusOf(life) === "stopped");
+  const goingOn = records.filter(({ life }) => life.phase !== "ended");
+  return printable(paragraphs(describeStopped(stopped), describeGoingOn(goingOn)));
+}
+
+function describeStopped(records: JobRecord[]): string | undefined {
+  if (records.length === 0) return undefined;
+  const started = records.find(({ conversation }) => conversation);
+  const advice = started
+    ? `To continue a job from where it stopped, open it in /jobs, or run: deputy message ${started.id} "Go on"`
+    : "Nothing had started yet, so ask again for what is still wanted.";
+  return [`Stopped before the end, ${counted(records)}:`, ...listed(records, whatItLeft), advice].join("\n");
+}
+
+function describeGoingOn(records: JobRecord[]): string | undefined {
+  const [first] = records;
+  if (!first) return undefined;
+  const advice = `Results arrive when their conversation is next open. To watch a job, run: deputy follow ${first.id}`;
+  return [`Still running without this pi, ${counted(records)}:`, ...listed(records, () => []), advice].join("\n");
+}
+
+function whatItLeft({ startedAt, changes, worktree }: JobRecord): string[] {
+  if (!startedAt) return ["It had not started."];
+  return [
+    ...(changes ? [describeChanges(changes)] : []),
+    ...(worktree && !worktree.removed ? [`Its work is kept in the worktree ${worktree.path}.`] : []),
+  ];
+}
+
+function listed(records: JobRecord[], detailsOf: (record: JobRecord) => string[]): string[] {
+  // A job that had started has more to tell than one that was queued.
+  const startedFirst = records.toSorted((a, b) => Number(!a.startedAt) - Number(!b.startedAt));
+  const lines = startedFirst
+    .slice(0, LISTED)
+    .flatMap((record) => [
+      `  ${record.id} · ${oneLine(record.spec.label, 60)} · ${oneLine(record.task, 80)}`,
+      ...detailsOf(record).map((detail) => `    ${detail}`),
+    ]);
+  return records.length > LISTED
+    ? [...lines, `  … and ${records.length - LISTED} more; deputy jobs lists them.`]
+    : lines;
+}
+
+function counted({ length }: JobRecord[]): string {
+  return length === 1 ? "1 subagent job" : `${length} subagent jobs`;
+}

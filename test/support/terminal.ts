@@ -1,0 +1,29 @@
+import { join } from "node:path";
+import { until } from "./until.ts";
+
+let terminals = 0;
+
+/** Runs interactive pi in a tmux server of the world's own. The screen stays when pi has quit. */
+export async function openTerminal(world, { args = [], columns = 120, rows = 70 } = {}) {
+  const socket = join(world.root, `tmux-${++terminals}`);
+  const tmux = (...words) => world.spawn("tmux", ["-S", socket, ...words], { reject: true });
+  const screen = async () => (await tmux("capture-pane", "-p")).stdout.replace(/ +$/gm, "");
+  let last = "";
+  const shows = (pattern) =>
+    until(
+      async () => {
+        last = await screen();
+        return pattern.test(last) && last;
+      },
+      () => `${pattern} in\n${last}`,
+    );
+  const pi = [join(world.bin, "pi"), "--offline", ...args];
+  const keepScreen = [";", "set-option", "remain-on-exit", "on"];
+  await tmux("new-session", "-d", "-x", String(columns), "-y", String(rows), ...pi, ...keepScreen);
+  await shows(/\[Extensions\]/);
+  const press = (key) => tmux("send-keys", key);
+  const type = (text) => tmux("send-keys", "-l", text);
+  const enter = (text) => type(text).then(() => press("Enter"));
+  // Closing the server hangs up on pi, as closing a terminal window does.
+  return { screen, shows, press, type, enter, close: () => tmux("kill-server") };
+}
