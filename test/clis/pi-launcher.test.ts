@@ -140,7 +140,7 @@ test("an account's far pi holds to tool limits and read-only, has its own models
   );
 });
 
-test("from a shell, a far pi works in a mounted worktree and is checked there, and a killed parent leaves nothing", async ({
+test("from a shell, a far pi works in a mounted worktree and is checked there, and neither a lost connection nor a killed parent leaves anything", async ({
   world,
   model,
 }) => {
@@ -152,7 +152,10 @@ test("from a shell, a far pi works in a mounted worktree and is checked there, a
   world.git("commit", "-q", "--allow-empty", "-m", "Start");
   world.agent("editor", "isolation: worktree\ncheck: pwd > checked");
   const write = (path) => call("write", { path, content: "new" });
-  model.on("edit", write("/srv/code/escaped"), write("made"), "Made.").on("stall", never);
+  model
+    .on("edit", write("/srv/code/escaped"), write("made"), "Made.")
+    .on("stall", bash("echo halfway"), never)
+    .on("go on", never);
 
   const { stdout } = await world.deputy(["run", "--agent", "editor", "--prompt", "edit"]);
   expect(JSON.parse(stdout), stdout).toMatchObject({ result: "Made.", model: "mock/only-there" });
@@ -162,8 +165,17 @@ test("from a shell, a far pi works in a mounted worktree and is checked there, a
   expect(world.git("show", `${branch}:checked`)).toMatch(/^\/srv\/worktrees\//);
 
   world.agent("plain");
-  const run = world.deputy(["run", "--agent", "plain", "--prompt", "stall"]);
-  await until(() => model.children("stall").length === 1);
+  const cutOff = world.deputy(["run", "--agent", "plain", "--prompt", "stall"]);
+  await until(() => model.children("stall").length === 2);
+  // The child's connection is opened before the guard's.
+  const connections = world.read(`/proc/${cutOff.pid}/task/${cutOff.pid}/children`).split(" ");
+  process.kill(Number(connections[0]), "SIGKILL");
+  const { id, error } = JSON.parse((await cutOff).stdout);
+  expect([error, far.leftovers()]).toEqual([expect.stringContaining("before it finished"), []]);
+
+  const run = world.deputy(["run", "--resume", id, "--prompt", "go on"]);
+  await until(() => model.children("go on").length === 1);
+  expect(model.children("go on")[0].results).toEqual(["halfway\n"]);
   expect(far.leftovers()).not.toEqual([]);
   run.kill("SIGKILL");
   await until(() => far.leftovers().length === 0);

@@ -39,3 +39,12 @@ test("after a usage limit a job stays on its machine, where its check runs too",
   expect(world.records()[0].account, text).toBe("second");
   expect([world.read("worked"), world.read("checked")]).toEqual(["one\n", "one\n"]);
 });
+
+test.for([
+  ["pi is missing over there", { launcher: ["env", "PATH=/usr/bin:/bin"], command: ["no-pi"] }, "To install it"],
+  ["the launcher fails", { launcher: ["sh", "-c", "echo No such container >&2; exit 1"] }, "No such container"],
+])("the result says so when %s", async ([, pi, reason], { world }) => {
+  world.settings({ backends: { pi } });
+  world.agent("editor");
+  expect((await world.pi().subagent({ agent: "editor", task: "work" })).text).toContain(reason);
+});

@@ -1,20 +1,15 @@
 import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { Refusal } from "../../common/errors.ts";
 import { ancestors, isInside } from "../../common/paths.ts";
-import { mapFolder } from "../../process/launcher.ts";
+import { findFolder } from "../../process/launcher.ts";
 import type { RunRequest } from "../backend.ts";
 
 /** The files and folders that a job in a worktree must not change, as its CLI sees them and with forward slashes. */
 export function checkoutPaths({ worktree, settings }: RunRequest): string[] {
   if (!worktree) return [];
-  try {
-    return pathsAround(worktree.path, worktree.checkout).map((path) => mapFolder(settings, path).replaceAll("\\", "/"));
-  } catch (error) {
-    // The checkout is in none of the launcher's folders, so the CLI cannot reach it.
-    if (error instanceof Refusal) return [];
-    throw error;
-  }
+  // A path that is in none of the launcher's folders is out of the CLI's reach.
+  const paths = pathsAround(worktree.path, worktree.checkout).flatMap((path) => findFolder(settings, path) ?? []);
+  return paths.map((path) => path.replaceAll("\\", "/"));
 }
 
 /** A deny rule has no exceptions, so a checkout that holds the worktree is named by all that lies beside the way there. */
