@@ -122,3 +122,20 @@ test("a pi that is one compiled program finds Node on PATH, or says that it need
   expect(findNode("/opt/pi", world.bin)).toBe(join(world.bin, "node"));
   expect(() => findNode("/opt/pi", world.cwd)).toThrow(/no `node` on PATH/);
 });
+
+test("pi -p waits for what its model detached, and not for /run-agent --detach", async ({ world, model }) => {
+  world.settings({ detachBackground: true });
+  const held = gate();
+  model.on("begin", call("subagent", { agent: "scout", task: "count figs", background: true }));
+  model.on("count figs", "nine figs").on("count dates", held.reply("ten dates"));
+  model.otherwise = ({ last }) => (last.includes("nine figs") ? "There are nine." : "Waiting.");
+  expect((await world.print("begin")).stdout).toContain("There are nine.");
+  expect(world.records()).toMatchObject([{ detached: true }]);
+
+  const { stdout, exitCode } = await world.print("/run-agent --detach scout count dates");
+  const [id] = /job_\w+/.exec(stdout);
+  expect(exitCode).toBe(0);
+  held.open();
+  await nothingRuns(world);
+  expect(answerOf(world, id)).toBe("ten dates");
+});

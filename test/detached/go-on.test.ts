@@ -1,0 +1,39 @@
+import { prepareToGoOn } from "../../extensions/subagent/jobs/go-on.ts";
+import { JobLog } from "../../extensions/subagent/jobs/log.ts";
+import { Mailbox } from "../../extensions/subagent/jobs/mailbox.ts";
+import { expect, test } from "../support/test.ts";
+
+const OWN = { id: "own" };
+const INHERITED = { id: "inherited" };
+
+function pausedJob(kinds, fields = {}) {
+  const log = new JobLog((text) => text);
+  for (const kind of ["task", ...kinds]) log.add(kind, `a ${kind}`);
+  const groundwork = { baseline: { folder: "as it was" } };
+  return { log, mailbox: new Mailbox(), groundwork, record: { conversation: OWN, ...fields }, note() {} };
+}
+
+test.for([
+  ["had done nothing", ["progress"], true, /^the task$/, INHERITED],
+  ["had only been sent a message", ["message"], true, /^the task\n\nYou were sent.*\n\na message$/, INHERITED],
+  ["had begun", ["tool"], true, /^the notice\n\nYou were interrupted.*$/, OWN],
+  ["had begun, on a backend that cannot resume", ["tool"], false, /^the task\n\n.*\n\[tool\] a tool$/, INHERITED],
+])("a paused job that %s gets the prompt and the history that fit", ([, kinds, canResume, prompt, conversation]) => {
+  const job = pausedJob(kinds);
+  expect(prepareToGoOn(job, canResume, INHERITED)("the task", "the notice")).toMatch(prompt);
+  expect(job.record.conversation).toBe(conversation);
+});
+
+test("a job that was paused during its check gives one answer, not two", () => {
+  const job = pausedJob([], { checks: [{ state: "unfinished" }] });
+  job.log.addAnswer("before");
+  prepareToGoOn(job, true, undefined);
+  job.log.addAnswer("after");
+  expect(job.log.text).toBe("after");
+});
+
+test("a worktree that was removed at the pause is not compared with the next one", () => {
+  const job = pausedJob(["tool"], { worktree: { removed: true } });
+  prepareToGoOn(job, true, undefined);
+  expect(job.groundwork.baseline).toEqual({});
+});
