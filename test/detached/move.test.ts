@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { openTerminal } from "../support/terminal.ts";
 import { call, expect, gate, never, test, until } from "../support/test.ts";
 import { repository } from "../workspaces/support.ts";
 
@@ -108,4 +109,40 @@ test("work whose detached process cannot start ends with the reason, and can be 
   await pi.idle();
   await pi.prompt(`/jobs detach ${id}`);
   expect(pi.notifications().at(-1)).toContain("nothing to detach");
+});
+
+test("d in /jobs detaches a foreground call, and the user's detached follow-up is known as theirs", async ({
+  world,
+  model,
+}) => {
+  world.settings({ detachBackground: true });
+  const [first, second] = [gate(), gate()];
+  model.on("begin", call("subagent", { agent: "scout", task: "count figs" }));
+  model.on("count figs", call("ls"), never).on("You were interrupted", first.reply("nine figs"));
+  model.on("only ripe ones", second.reply("four ripe"));
+  const { shows, press, enter, close } = await openTerminal(world);
+  await enter("begin");
+  await until(() => model.children().length === 2);
+  await enter("/jobs");
+  await shows(/scout · running · count figs/);
+  await press("Enter");
+  await shows(/x stop · d detach/);
+  await press("d");
+  await shows(/are detached/);
+  expect(model.parents().at(-1).last).toContain("moved it to the background");
+  first.open();
+  await until(() => model.parents().some(({ last }) => last.includes("nine figs")));
+
+  await enter(`/jobs ${world.records()[0].id}`);
+  await shows(/m follow up/);
+  await press("m");
+  await shows(/your message/);
+  await enter("only ripe ones");
+  await until(() => model.children("only ripe ones").length === 1);
+  await close();
+  second.open();
+  await until(() => world.processes().length === 0);
+  const followUp = world.records()[1];
+  expect(followUp).toMatchObject({ detached: true, userMessages: ["only ripe ones"] });
+  expect(followUp.life).toEqual({ phase: "ended", told: false });
 });

@@ -38,6 +38,8 @@ export interface Step {
   sandbox?: boolean;
   /** Runs after the agent's own check, and never in its place. */
   check?: Check;
+  /** Set on a follow-up whose task the user typed, which the main agent has therefore not seen. */
+  isUsersMessage?: boolean;
   /** A note to add to the job's result. */
   note?: string;
   /** The rest is for hosts in which the user, or the user's own tool, makes the call. */

@@ -25,7 +25,7 @@ import { consentToAgent, loadSettings } from "./project.ts";
 import { limitOf, specOf } from "./spec.ts";
 import { settleSetup } from "./worktree-setup.ts";
 
-export interface PreparedStep extends Pick<Step, "task" | "as" | "override"> {
+export interface PreparedStep extends Pick<Step, "task" | "as" | "isUsersMessage" | "override"> {
   agent?: Agent;
   spec: JobSpec;
   notes: string[];
@@ -212,6 +212,7 @@ export async function prepareFollowUp(
   };
   const followUp: PreparedStep = {
     task: step.task,
+    isUsersMessage: step.isUsersMessage,
     override: overrideOf(step),
     spec,
     notes: [...notes, step.note, sandboxNote].filter((note) => note !== undefined),

@@ -50,6 +50,7 @@ export function dispatcherFor(
         : jobs.create(step.spec, task, { ...fields, override: step.override }, settings);
       if (earlier?.record.worktree && step.spec.isolation === "shared-worktree") runsWorktree.remember(job);
       for (const note of step.notes) job.note(note);
+      if (step.isUsersMessage && !earlier) job.recordUserMessage(task);
       job.isRunClosing = isRunClosing;
       created.push(job);
       return job;

@@ -140,13 +140,12 @@ export class Runtime {
     const earlier = this.startingFollowUps.get(job.id);
     if (earlier) return Promise.allSettled([earlier]).then(() => undefined);
     const isOvertaken = (): boolean => latestFollowUp(this.jobs, job.record).id !== job.id;
-    const starting = this.prepareFollowUp(job.id, { task: text }, caller).then((plan) =>
-      this.withoutRivals(plan, () => (isOvertaken() ? [] : this.launch(plan, caller))),
+    const starting = this.prepareFollowUp(job.id, { task: text, isUsersMessage: from === "user" }, caller).then(
+      (plan) => this.withoutRivals(plan, () => (isOvertaken() ? [] : this.launch(plan, caller))),
     );
     this.startingFollowUps.set(job.id, starting);
     try {
       const [next] = await starting;
-      if (from === "user") next?.recordUserMessage(text);
       return next && { job: next, effect: `${job.id} had ended, so ${next.id} continues it with its history.` };
     } catch (error) {
       if (isRefusal(error) && isOvertaken()) return undefined;

@@ -40,7 +40,13 @@ export async function showJobs(session: Session, ctx: ExtensionContext, text: st
   return say(ctx, await listJobs(runtime.jobs, session.id, ctx.cwd));
 }
 
-async function detach({ runtime, ended }: Session, ctx: ExtensionContext, id: string): Promise<void> {
+async function detach(
+  { runtime, foreground, backgroundKey, ended }: Session,
+  ctx: ExtensionContext,
+  id: string,
+): Promise<void> {
+  // A call that stayed in the foreground would stop its jobs on Esc, or when pi quits.
+  if (foreground.has(runtime.jobs.find(id))) backgroundKey.moveAll();
   await runtime.detach(id);
   if (!ended.aborted)
     await say(ctx, `${runtime.jobs.idOf(id)} and the rest of its run are detached, and go on when pi quits.`);

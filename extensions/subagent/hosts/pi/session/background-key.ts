@@ -19,12 +19,13 @@ export class BackgroundKey {
     return { pressed: call.signal, release: () => this.release(call) };
   }
 
+  readonly moveAll = (): void => {
+    for (const call of this.calls) call.abort();
+  };
+
   private takeKey(): () => void {
-    const moveAll = (): void => {
-      for (const call of this.calls) call.abort();
-    };
     // pi uses the key to move the cursor left, which it still does when there is text to move through.
-    return onKeyAtPrompt(this.ctx, "ctrl+b", moveAll, () => this.ctx.ui.getEditorText() === "");
+    return onKeyAtPrompt(this.ctx, "ctrl+b", this.moveAll, () => this.ctx.ui.getEditorText() === "");
   }
 
   private release(call: AbortController): void {
