@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { loadavg } from "node:os";
 import { join } from "node:path";
 import { connectMcp } from "../support/mcp-client.ts";
@@ -8,10 +8,20 @@ import { median, printTable } from "./figures.ts";
 
 const COUNTS = [50, 5000];
 
-async function timed(action) {
-  const began = performance.now();
+/** In milliseconds: what a process has used, or with no `pid`, what this one's children used before they exited. */
+function processorTime(pid) {
+  const fields = readFileSync(`/proc/${pid ?? "self"}/stat`, "utf8")
+    .replace(/^.*\) /s, "")
+    .split(" ");
+  const [user, system] = fields.slice(pid ? 11 : 13).map(Number);
+  return (user + system) * 10;
+}
+
+/** Processor time is given as well, because other work on the machine hardly changes it. */
+async function timed(action, pid = undefined) {
+  const [began, used] = [performance.now(), processorTime(pid)];
   await action();
-  return performance.now() - began;
+  return { elapsed: performance.now() - began, processor: processorTime(pid) - used };
 }
 
 function check(isRight, what) {
@@ -43,16 +53,16 @@ async function fill(world, count) {
 async function measureRound({ world, sessionFile, id }) {
   const figures = {};
   const pi = world.pi(["--session", sessionFile]);
-  figures["Starting pi on the conversation"] = await timed(() => pi.send("get_state"));
-  const toolTime = async (expected, ...parameters) => {
-    const { text } = await pi.job(...parameters);
-    check(text.includes(expected), text);
-    return pi.of("tool_execution_end").at(-1).durationMs;
-  };
+  figures["Starting pi on the conversation"] = await timed(() => pi.send("get_state"), pi.process.pid);
+  const toolTime = (expected, ...parameters) =>
+    timed(async () => {
+      const { text } = await pi.job(...parameters);
+      check(text.includes(expected), text);
+    }, pi.process.pid);
   await toolTime("older", "list");
-  figures["`subagent_job` `list`"] = await toolTime("older", "list");
-  figures["`/jobs`"] = await timed(() => pi.prompt("/jobs"));
-  figures["Starting a follow-up"] = await toolTime("continues it", "message", id, "And the goats?");
+  figures["A turn that lists jobs"] = await toolTime("older", "list");
+  figures["`/jobs`"] = await timed(() => pi.prompt("/jobs"), pi.process.pid);
+  figures["A turn that starts a follow-up"] = await toolTime("continues it", "message", id, "And the goats?");
   await pi.job("wait");
   await pi.idle();
   await pi.quit();
@@ -66,7 +76,7 @@ async function measureRound({ world, sessionFile, id }) {
   let next = {};
   figures["Starting a follow-up over MCP, in a new server"] = await timed(async () => {
     next = await use("subagent_message", { id, message: "And the cows?" });
-  });
+  }, server.pid);
   check((await wait(next.id)).outcome === "success", JSON.stringify(next));
   server.stdin.end();
   await server;
@@ -82,14 +92,19 @@ export async function measureStore(rounds) {
     for (const world of worlds) building.push(await timed(() => world.deputy(["jobs", "--limit", "30"])));
     for (let round = 0; round < rounds; round++)
       for (const store of stores) store.rounds.push(await measureRound(store));
-    const ms = (value) => `${value.toFixed(0)} ms`;
+    const cell = (samples) => {
+      const [elapsed, processor] = ["elapsed", "processor"].map((kind) =>
+        median(samples.map((sample) => sample[kind])),
+      );
+      return `${elapsed.toFixed(0)} ms (${processor})`;
+    };
     const rows = Object.keys(stores[0].rounds[0]).map((name) => [
       name,
-      ...stores.map((store) => ms(median(store.rounds.map((figures) => figures[name])))),
+      ...stores.map((store) => cell(store.rounds.map((figures) => figures[name]))),
     ]);
     printTable(
-      ["Stored jobs", ...COUNTS],
-      [...rows, ["`deputy jobs --limit 30` with no index yet, once", ...building.map(ms)]],
+      ["Elapsed time (processor time), by stored jobs", ...COUNTS],
+      [...rows, ["`deputy jobs --limit 30` with no index yet, once", ...building.map((sample) => cell([sample]))]],
     );
     console.log(`Load average: ${loadavg()[0].toFixed(1)}\n`);
   } finally {
