@@ -27,14 +27,15 @@ test("detached jobs queue in one line, past an override, the dead and a question
   model.on("holder", never).on("asker", asked.reply(call("ask_parent", { question: "Which?" })));
   const { start } = await connectMcp(world);
   const recordOf = (task) => world.records().find((record) => record.task === task);
-  const detach = (prompt, extra) => start({ prompt, detach: true, ...extra });
+  const detach = (prompt) => start({ prompt, detach: true });
   await detach("holder");
   await until(() => model.children("holder").length === 1);
   for (const prompt of ["doomed", "asker", "third", "fourth"]) {
     await detach(prompt);
     await until(() => recordOf(prompt).queuedFor);
   }
-  expect(await detach("urgent", { override: WORDS })).toMatchObject({ override: WORDS });
+  const urgent = await world.deputy(["start", "--agent", "scout", "--prompt", "urgent", "--override", WORDS]);
+  expect(JSON.parse(urgent.stdout)).toMatchObject({ override: WORDS });
   await until(() => recordOf("urgent").life.phase === "ended");
   const { stdout } = await world.deputy(["jobs"]);
   expect(stdout.match(/queued.*waiting for a slot/g)).toHaveLength(4);
