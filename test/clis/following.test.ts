@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { STOPPED } from "../../extensions/subagent/backends/failures.ts";
 import { agentFile, call, expect, never, ROOT, test, until } from "../support/test.ts";
 import { namespacedCall, recordingProxy } from "./proxy.ts";
 import { CLIS, codexConfig, install } from "./support.ts";
@@ -71,8 +72,8 @@ test("a relay in Claude Code sees its worker's steps and question, and an interr
 
   send({ type: "control_request", request_id: "1", request: { subtype: "interrupt" } });
   await until(() => world.records()[0].life.phase === "ended", "the worker to stop");
-  expect(world.records()[0].life.failure.outcome).toBe("stopped");
-  expect(claude.exitCode).toBe(null);
+  // A server that had quit would have given another cause.
+  expect(world.records()[0].life.failure).toEqual(STOPPED);
   claude.stdin.end();
   await claude;
 });
@@ -81,8 +82,10 @@ test("Codex follows a worker through the tools, and through the skill's commands
   install(world, "codex");
   world.write(join(world.home, ".codex/config.toml"), codexConfig((await recordingProxy(model)).url));
   await setUpRelay(world, "codex");
+  // Codex runs commands in a login shell, which sets PATH afresh.
+  world.write(join(world.home, ".profile"), `PATH=${world.env.PATH}\n`);
   world.write("task.md", "the near task");
-  const deputy = (words) => CLIS.codex.shell(`${process.execPath} ${join(ROOT, "bin/deputy.js")} ${words}`);
+  const deputy = (words) => CLIS.codex.shell(`${join(ROOT, "bin/deputy.js")} ${words}`);
   const viaTools = relayScript(world, (tool, input) => namespacedCall("mcp__deputy", tool, input)).slice(0, -1);
   const startedId = ({ results }) => results.at(-1).match(/job_[0-9a-f]{10}/)[0];
   model
@@ -101,12 +104,12 @@ test("Codex follows a worker through the tools, and through the skill's commands
     'default_tools_approval_mode="approve"',
     `env_vars=${JSON.stringify(Object.keys(world.env))}`,
   ].flatMap((option) => ["-c", `mcp_servers.deputy.${option}`]);
-  const { stdout } = await world.spawn(
+  const { stdout, stderr } = await world.spawn(
     "codex",
     ["exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", ...options, "-"],
     { input: "ask pi" },
   );
-  expect(stdout).toContain("question: Which?");
+  expect(stdout, stderr).toContain("question: Which?");
   expect(stdout).toMatch(/far: .*the blue one/);
   expect(stdout).toMatch(/→ ls \.[\s\S]*scout · success[\s\S]*near: forty-two/);
 });
