@@ -87,6 +87,12 @@ export class Runtime {
     return this.withoutRivals(plan, () => this.launch(plan, caller, signal));
   }
 
+  /** Call this when nobody waits for a run any longer, so that it is detached if the user wants that of background work. */
+  async moveToBackground(run: Run): Promise<void> {
+    const job = run.jobs.find(({ isOver }) => !isOver);
+    if (job && run.canPause && run.plan.settings.detachBackground) await this.detach(job.id);
+  }
+
   /** Calls `start` for a plan. A follow-up is refused if another has started meanwhile, in any process. */
   async withoutRivals(plan: PreparedPlan, start: () => Job[] | Promise<Job[]>): Promise<Job[]> {
     const continued = plan.phases[0]?.steps[0].inherited?.continues;

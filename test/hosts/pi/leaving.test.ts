@@ -35,6 +35,22 @@ test("ctrl+b moves a call and a command to the background, unless there is text 
   await close();
 });
 
+test("with detachBackground, ctrl+b detaches the call, and quitting says that it goes on", async ({ world, model }) => {
+  world.settings({ detachBackground: true });
+  const held = gate();
+  model.on("count pears", never, held.reply("nine"));
+  const { shows, press, enter, close } = await openTerminal(world);
+  await enter("/scout count pears");
+  await until(() => model.children().length === 1);
+  await press("C-b");
+  const [, id] = /as (job_\w+)/.exec(await shows(/goes on in the background as job_\w{10}/));
+  await enter("/quit");
+  expect(await shows(/deputy follow/)).toContain(`Still running without this pi, 1 subagent job:\n  ${id} · scout`);
+  await close();
+  held.open();
+  expect((await world.deputy(["wait", id])).stdout).toContain("nine");
+});
+
 test("quitting says what was stopped, which files it had changed and how to go on", async ({ world, model }) => {
   repository(world);
   world.agent("builder", "tools: read, write");

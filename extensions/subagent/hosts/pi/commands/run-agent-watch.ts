@@ -19,7 +19,7 @@ const NO_ANSWER = "The user gave no answer. Use your best judgment, and say what
 
 /** Shows the job that the user started until it ends, and then puts its result into the conversation. */
 export async function watchToTheEnd(
-  { pi, foreground, deliveries, dialogs, backgroundKey, ended }: Session,
+  { pi, runtime, foreground, deliveries, dialogs, backgroundKey, ended }: Session,
   ctx: ExtensionContext,
   run: Run,
   job: Job,
@@ -42,7 +42,10 @@ export async function watchToTheEnd(
   if (ended.aborted) return;
   stopListening?.();
   ui.setWidget(job.id, undefined);
-  if (!job.isOver) return say(ctx, `${job.record.spec.label} goes on in the background as ${job.id}. /jobs shows it.`);
+  if (!job.isOver) {
+    await runtime.moveToBackground(run);
+    return say(ctx, `${job.record.spec.label} goes on in the background as ${job.id}. /jobs shows it.`);
+  }
   deliveries.markDelivered([job]);
   const lead = `The user ran the subagent ${job.record.spec.agent} with the task: ${job.record.task}`;
   const message = await savedReport([job], ({ text, answers }) => jobsMessage(paragraphs(lead, text), [job], answers));

@@ -81,8 +81,9 @@ export async function delegate(
   const { pressed, release } = session.backgroundKey.listen();
   await awaitRun(session, run, { signal, moved: pressed }, onUpdate).finally(release);
   const isMoved = pressed.aborted && run.status === "running";
-  if (isMoved) return jobsResult(deliveries, run.jobs, { lead: "The user moved it to the background." });
-  return jobsResult(deliveries, run.jobs, { chained: plan.chained });
+  if (!isMoved) return jobsResult(deliveries, run.jobs, { chained: plan.chained });
+  await session.runtime.moveToBackground(run);
+  return jobsResult(deliveries, run.jobs, { lead: "The user moved it to the background." });
 }
 
 /**
