@@ -148,3 +148,5 @@ export const STOPPED: Failure = {
   cause: "The job was stopped.",
   next: "Continue it with a message, if it is still wanted.",
 };
+/** The next step for a job that has nothing to be continued from. */
+export const RUN_AGAIN = "Run it again if it is still wanted.";

@@ -1,4 +1,5 @@
 import type { Failure, RunEvent } from "../backends/backend.ts";
+import { RUN_AGAIN } from "../backends/failures.ts";
 import { addUsage } from "../backends/usage.ts";
 import { clip, oneLine } from "../common/text.ts";
 import { Claims } from "./claims.ts";
@@ -156,8 +157,9 @@ export class Job {
 
   stop(reason: Failure): Promise<void> {
     if (this.move) return this.move.then(() => this.stop(reason));
+    const next = this.record.startedAt ? reason.next : RUN_AGAIN;
     // A job that has finished its work keeps its own outcome.
-    if (!this.ending) this.apply({ type: "stop", reason });
+    if (!this.ending) this.apply({ type: "stop", reason: { ...reason, next } });
     return this.ended;
   }
 

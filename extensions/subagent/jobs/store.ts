@@ -3,11 +3,13 @@ import { appendFile, readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { Value } from "@sinclair/typebox/value";
 import type { Failure } from "../backends/backend.ts";
+import { RUN_AGAIN } from "../backends/failures.ts";
 import { makePrivateFolder, readStored, writePrivate } from "../common/files.ts";
 import { LIMITS } from "../common/limits.ts";
 import { storePath } from "../common/paths.ts";
 import { parseJson } from "../common/schema.ts";
 import { JobIndex } from "./job-index.ts";
+import type { Life } from "./lifecycle.ts";
 import { isAlive } from "./owner.ts";
 import { JOB_ID, JobRecord, TranscriptEntry } from "./record.ts";
 
@@ -15,11 +17,19 @@ const DAY_MS = 24 * 3600 * 1000;
 /** The coarsest step in which a file system counts time. Two changes within it can leave a folder with the same date. */
 const CLOCK_STEP_MS = 2000;
 
-export const LOST: Failure = {
+const LOST: Failure = {
   outcome: "lost",
   cause: "The program that ran this job died before the job ended.",
   next: "Check what it had done, then continue it with a message.",
 };
+
+/** How a job reads once its owner has died. Only one that has a conversation of its own can be continued. */
+export function lostLife({ startedAt, conversation }: JobRecord): Life {
+  const ended = (failure: Failure): Life => ({ phase: "ended", failure, told: false });
+  if (!startedAt)
+    return ended({ ...LOST, cause: "Not started. The program that was to run this job died.", next: RUN_AGAIN });
+  return ended(conversation ? LOST : { ...LOST, next: `Check what it had done. ${RUN_AGAIN}` });
+}
 
 /** A folder per job, so that windows share no file and damage stays within one job. */
 export class JobStore {
@@ -68,7 +78,7 @@ export class JobStore {
     // The owner may have stored the ending and exited since the record was read.
     const last = readStored(JobRecord, path) ?? record;
     if (last.life.phase === "ended") return last;
-    return { ...last, life: { phase: "ended", failure: LOST, told: false }, endedAt: statSync(path).mtimeMs };
+    return { ...last, life: lostLife(last), endedAt: statSync(path).mtimeMs };
   }
 
   /** Undefined when the file is gone. */

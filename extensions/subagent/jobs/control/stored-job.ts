@@ -6,7 +6,7 @@ import { Job, type JobHooks, type MessageEffect, type Sender } from "../job.ts";
 import { advance, isUndelivered } from "../lifecycle.ts";
 import { isAlive } from "../owner.ts";
 import type { JobRecord } from "../record.ts";
-import { LOST } from "../store.ts";
+import { lostLife } from "../store.ts";
 import { PATIENCE_MS, type Receipt, type Request, sendRequest } from "./channel.ts";
 import { isClaimed } from "./delivery.ts";
 
@@ -112,7 +112,7 @@ export class StoredJob extends Job {
   private reread(): JobRecord | undefined {
     const record = this.hooks.store.read(this.id);
     if (record || this.isOwnerAlive) return record;
-    return this.isOver ? { ...this.record } : { ...this.record, life: { phase: "ended", failure: LOST, told: false } };
+    return this.isOver ? { ...this.record } : { ...this.record, life: lostLife(this.record) };
   }
 
   private load(record: JobRecord): void {

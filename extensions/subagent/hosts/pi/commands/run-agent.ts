@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../../../agents/agent.ts";
 import { type Catalog, findAgent, loadCatalog } from "../../../agents/catalog.ts";
@@ -101,6 +102,11 @@ function hasEmptyConversation(caller: Caller): boolean {
   return caller.conversation?.().messages.length === 0;
 }
 
+/** pi saves a conversation only from its first message on, and one that is not saved cannot be opened again. */
+function isSaved({ sessionManager }: ExtensionContext): boolean {
+  return existsSync(sessionManager.getSessionFile() ?? "");
+}
+
 async function start(
   session: Session,
   ctx: ExtensionContext,
@@ -113,8 +119,12 @@ async function start(
   if (inBackground) {
     const [{ id, record }] = (await session.startInBackground(plan, starter)) as [Job];
     const where = record.detached ? "detached" : "in the background";
-    if (!session.ended.aborted) await say(ctx, `${record.spec.label} runs ${where} as ${id}. /jobs shows it.`);
-    return;
+    if (session.ended.aborted) return;
+    const warning =
+      record.detached && !isSaved(ctx)
+        ? ` pi has not saved this conversation, so if you quit now, read the result with: deputy wait ${id}`
+        : "";
+    return say(ctx, `${record.spec.label} runs ${where} as ${id}. /jobs shows it.${warning}`);
   }
   const run = session.start(plan, starter);
   await watchToTheEnd(session, ctx, run, run.jobs[0] as Job);

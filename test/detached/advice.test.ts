@@ -1,0 +1,32 @@
+import { expect, never, test, until } from "../support/test.ts";
+
+test("a job that never started, or whose conversation is not saved, gets advice that works", async ({
+  world,
+  model,
+}) => {
+  world.settings({ concurrency: 1 });
+  model.on("hold the slot", never);
+  const pi = world.pi();
+  const detach = async (task) => {
+    await pi.prompt(`/run-agent --detach scout ${task}`);
+    return { said: pi.notifications().at(-1), ...world.records().at(-1) };
+  };
+  const running = await detach("hold the slot");
+  expect(running.said).toContain(`deputy wait ${running.id}`);
+  await pi.prompt("hello");
+  const stopped = await detach("be stopped");
+  expect(stopped.said).toMatch(/\/jobs shows it\.$/);
+  const lost = await detach("be lost");
+  await until(() => model.children().length === 1 && world.records()[0].conversation);
+
+  await pi.prompt(`/jobs stop ${stopped.id}`);
+  for (const { owner } of [lost, running]) process.kill(owner.pid, "SIGKILL");
+  const { stdout } = await world.deputy(["wait", "--json", running.id, stopped.id, lost.id]);
+  expect(JSON.parse(stdout).jobs.map(({ outcome, next }) => [outcome, next])).toEqual([
+    ["lost", "Check what it had done, then continue it with a message."],
+    ["stopped", "Run it again if it is still wanted."],
+    ["lost", "Run it again if it is still wanted."],
+  ]);
+  await pi.quit();
+  await until(() => world.processes().length === 0);
+});
