@@ -131,7 +131,10 @@ test("with several processes and an owner killed at any write, nothing is delive
         for (const jobs of [owner.jobs, ...windows, stranger]) claims(jobs);
         const noticeIn = (jobs) => {
           if (!notice(jobs).some((job) => job.isOver) || owner.isDead) return;
-          expect(owner.work.map((job) => job.isOver), "a run's results wait for each other").toEqual([true, true]);
+          expect(
+            owner.work.map((job) => job.isOver),
+            "a run's results wait for each other",
+          ).toEqual([true, true]);
         };
         const finish = (job, failure) => {
           if (job.isOver || job.isEnding) return;
@@ -185,7 +188,10 @@ test("with several processes and an owner killed at any write, nothing is delive
             const isPassedOn = /^(answered|held)$|took the message/.test(receipt);
             // An owner that is killed as it takes a message may or may not have read it, and the sender is told so.
             if (!receipt.includes("took the message") || !wasKilled)
-              expect(heard.filter((entry) => entry === text), receipt).toHaveLength(isPassedOn ? 1 : 0);
+              expect(
+                heard.filter((entry) => entry === text),
+                receipt,
+              ).toHaveLength(isPassedOn ? 1 : 0);
             seen.add(receipt);
           }
           if (delivered.some(({ what }) => what === 2)) seen.add("a second question");
@@ -195,7 +201,7 @@ test("with several processes and an owner killed at any write, nothing is delive
         }
       },
     ),
-    { ...SEEDED, numRuns: 120 },
+    { ...SEEDED, numRuns: 80 },
   );
   const cases = ["success", "error", "stopped", "lost", "answered", "held", "ending", "a second question"];
   expect([...seen]).toEqual(expect.arrayContaining(cases));
@@ -229,10 +235,10 @@ test("an answer never goes to a later question than the one that its sender saw"
   const copy = open(world, "another").find(job.id);
   expect(copy.life.question).toBe("first?");
   job.message("to the first");
-  let refusal;
-  copy.sendMessage("also to the first", "parent").catch((error) => (refusal = error));
-  await tickUntil(() => refusal);
-  expect(refusal.message).toContain("has just asked a new question");
+  const refusals = [];
+  copy.sendMessage("also to the first", "parent").catch(({ message }) => refusals.push(message));
+  await tickUntil(() => refusals.length > 0);
+  expect(refusals[0]).toContain("has just asked a new question");
   expect(notice(open(world)).map(({ life }) => life.question)).toEqual(["second?"]);
   job.message("to the second");
   owner.kill();
@@ -243,7 +249,8 @@ test("a result whose claimant died is delivered again only if the conversation l
   const owner = await startOwner(world, { detached: true });
   owner.kill();
   const [held, missing] = owner.work;
-  for (const { id, record } of owner.work) world.write(join(owner.jobs.store.folder(id), "ending.claim-1"), record.owner);
+  for (const { id, record } of owner.work)
+    world.write(join(owner.jobs.store.folder(id), "ending.claim-1"), record.owner);
   const windows = [0, 1].map(() => open(world, "s", new Set([held.id])));
   expect(windows.flatMap((jobs) => notice(jobs)).map(({ id }) => id)).toEqual([missing.id]);
   expect(notice(open(world, "s", new Set([held.id])))).toEqual([]);

@@ -25,16 +25,10 @@ import { JobSearch } from "./search.ts";
 import { warnOfSharedFolder } from "./shared-folder.ts";
 import { SharedSlots } from "./slots.ts";
 import { JobStore } from "./store.ts";
+import { inRunOf, isWaitOver, mayDeliver } from "./waiting.ts";
 
 export function newId(prefix: "job" | "wf"): string {
   return `${prefix}_${randomBytes(5).toString("hex")}`;
-}
-
-/** Only a job's own conversation takes its questions and results. The process that runs a detached job has none. */
-function mayDeliver(job: Job, session: string | undefined): boolean {
-  const { owner, detached, workflow } = job.record;
-  if (session !== undefined) return owner.session === session;
-  return !(job instanceof StoredJob) && (!detached || workflow !== undefined);
 }
 
 /** The jobs of this process: one queue for all of them, and the rule that each question and result is delivered once. */
@@ -138,16 +132,11 @@ export class Jobs {
     this.scheduler.add({ job, seat, work, needsNoSlot: true });
   }
 
-  /** The whole id for the start of one. It refuses a start that fits several jobs. */
-  idOf(written: string): string {
-    return completeId(written, () => [...this.live.keys(), ...this.store.ids()]);
-  }
-
   /** The job as it is now, whichever process runs it. The start of its id is enough. */
   find(written: string): Job {
     const id = this.idOf(written);
     const live = this.live.get(id);
-    if (live instanceof StoredJob) this.watcher.look();
+    if (live instanceof StoredJob) this.refresh();
     if (live) return live;
     const record = this.store.read(id);
     if (!record) {
@@ -177,6 +166,11 @@ export class Jobs {
     this.watcher.add([job], { keepsAlive: false });
     this.announce();
     return job;
+  }
+
+  /** Brings the jobs of other processes up to date at once. */
+  refresh(): void {
+    this.watcher.look();
   }
 
   /** Keeps these jobs current, and this process alive, until the returned function is called. Subscribers hear of each change. */
@@ -219,10 +213,7 @@ export class Jobs {
       if (life.phase === "ended" && shown.has(id)) {
         claimDelivery(folder, record);
         this.store.index.add({ ...record, life: { ...life, told: true } });
-        this.markDelivered(
-          this.current.filter((job) => job.id === id),
-          session,
-        );
+        this.live.get(id)?.apply({ type: "deliver" });
         continue;
       }
       if (life.phase === "ended" && !record.workflow) voidClaimOfTheDead(folder, record);
@@ -243,7 +234,7 @@ export class Jobs {
 
   /** Whether its run keeps its result back. Another process stores a run's jobs one by one, so all of them must agree. */
   isHeld(job: Job): boolean {
-    return job.holds.any || this.inRunOf(job).some((other) => other instanceof StoredJob && other.isChanging);
+    return job.holds.any || inRunOf(job, this.current).some((other) => other instanceof StoredJob && other.isChanging);
   }
 
   /** What "wait for any" waits for: this conversation's jobs that are still going, or whose result is undelivered. */
@@ -278,16 +269,9 @@ export class Jobs {
     { interrupt, abandon, session }: { interrupt?: AbortSignal; abandon?: AbortSignal; session?: string } = {},
   ): Promise<Job[]> {
     const signal = AbortSignal.any([interrupt, abandon].flatMap((given) => given ?? []));
-    const isAsking = (job: Job): boolean => job.life.phase === "asking";
-    const hasNews = (job: Job): boolean =>
-      job.isOver || isUndelivered(job.life) || (isAsking(job) && !mayDeliver(job, session));
-    // A question that was already delivered ends a wait for any only when nothing else can happen without its answer.
-    const isReady = (): boolean =>
-      jobs.every((job) => job.isOver) ||
-      (wanted === "any" && jobs.some(hasNews)) ||
-      (jobs.some(isAsking) && (wanted === "all" || !jobs.some((job) => this.canGoOn(job, jobs))));
+    const isOver = (): boolean => isWaitOver({ jobs, wanted, session }, (job) => this.scheduler.isWaiting(job));
     const releases = jobs.filter((job) => mayDeliver(job, session)).map((job) => job.waiters.take());
-    await this.until(jobs, () => isReady() && !jobs.some((job) => job.isRunClosing()), signal);
+    await this.until(jobs, isOver, signal);
     const delivered = abandon?.aborted ? [] : this.markDelivered(jobs, session);
     for (const release of releases) release();
     this.announce();
@@ -301,13 +285,12 @@ export class Jobs {
     await Promise.all(jobs.map((job) => job.saved()));
   }
 
-  private get ownJobs(): Job[] {
-    return this.current.filter((job) => !(job instanceof StoredJob));
+  private idOf(written: string): string {
+    return completeId(written, () => [...this.live.keys(), ...this.store.ids()]);
   }
 
-  private inRunOf(job: Job, others: Job[] = this.current): Job[] {
-    const run = job.record.position?.run;
-    return run ? others.filter(({ record }) => record.position?.run === run) : [];
+  private get ownJobs(): Job[] {
+    return this.current.filter((job) => !(job instanceof StoredJob));
   }
 
   /** The owner describes a shared worktree after its run's last job has ended. */
@@ -316,14 +299,6 @@ export class Jobs {
     if (!job.isOver || !isRunOpen || spec.isolation !== "shared-worktree") return false;
     const steps = this.search().all({ run: position?.run });
     return steps.every(({ life }) => life.phase === "ended");
-  }
-
-  private canGoOn(job: Job, others: Job[]): boolean {
-    const { phase } = job.life;
-    // Another process's queue cannot be seen, so a queued step is taken to wait for a step of its run that asks.
-    if (phase === "queued" && job instanceof StoredJob)
-      return !this.inRunOf(job, others).some(({ life }) => life.phase === "asking");
-    return phase === "running" || phase === "stopping" || this.scheduler.isWaiting(job);
   }
 
   private changed(jobs: Job[]): void {

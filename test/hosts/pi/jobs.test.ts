@@ -295,7 +295,7 @@ test("the store is private, small, expiring and out of the way; a damaged record
   await pi.quit();
   expect(world.exists(old)).toBe(false);
   const files = readdirSync(join(store, id)).map((name) => statSync(join(store, id, name)));
-  expect(files.map(({ mode }) => mode & 0o777)).toEqual([0o600, 0o600, 0o600, 0o600]);
+  expect(files.map(({ mode }) => mode & 0o777)).toEqual([0o600, 0o600, 0o600, 0o600, 0o600]);
   expect(files.reduce((sum, { size }) => sum + size, 0)).toBeLessThan(2.1 * 500_000);
   expect(statSync(sessionFile).size).toBeLessThan(130_000);
   expect(

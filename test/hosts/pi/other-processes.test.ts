@@ -11,7 +11,10 @@ test("another window and MCP answer, steer, stop and read a window's jobs, and t
 }) => {
   const steered = gate();
   model.on("curious", call("ask_parent", { question: "Which database?" }), ({ last }) => `using ${last}`);
-  model.on("wandering", steered.reply(call("ls"))).on("turn left", "turned left").on("endless", never);
+  model
+    .on("wandering", steered.reply(call("ls")))
+    .on("turn left", "turned left")
+    .on("endless", never);
   const [first, second, mcp] = [world.pi(), world.pi(), await connectMcp(world)];
   const { jobs } = await first.subagent({ tasks: scouts("curious", "wandering", "endless"), background: true });
   const [curious, wandering, endless] = jobs.map(({ id }) => short(id));
@@ -35,7 +38,9 @@ test("another window and MCP answer, steer, stop and read a window's jobs, and t
   const resumed = gate();
   model.on("and again", resumed.reply("again"));
   const others = [mcp, await connectMcp(world)];
-  const sent = await Promise.all(others.map(({ use }) => use("subagent_message", { id: curious, message: "and again" })));
+  const sent = await Promise.all(
+    others.map(({ use }) => use("subagent_message", { id: curious, message: "and again" })),
+  );
   expect(sent[0].id).toBe(sent[1].id);
   expect(world.records().filter(({ continues }) => continues)).toHaveLength(1);
 });

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { hasCode } from "../../common/errors.ts";
@@ -12,6 +12,9 @@ import type { JobRecord } from "../record.ts";
  */
 
 const Claimant = Type.Object({ pid: Type.Integer(), started: Type.Optional(Type.String()) });
+
+/** A claim is empty for a moment after it is created. One that stays empty for this long has lost its claimant. */
+const SIGNING_MS = 5000;
 
 function claimPath(folder: string, { life, questions = 0 }: JobRecord): string {
   const subject = life.phase === "asking" ? `question-${questions}` : "ending";
@@ -39,8 +42,10 @@ export function claimDelivery(folder: string, record: JobRecord): boolean {
 /** For an ending that its conversation does not hold: whoever claimed it may have died before it could deliver. */
 export function voidClaimOfTheDead(folder: string, record: JobRecord): void {
   const path = claimPath(folder, record);
+  const claimedAt = statSync(path, { throwIfNoEntry: false })?.mtimeMs;
+  if (claimedAt === undefined) return;
   const claimant = readStored(Claimant, path);
-  if (!claimant || isAlive(claimant, Date.now())) return;
+  if (claimant ? isAlive(claimant, claimedAt) : Date.now() - claimedAt < SIGNING_MS) return;
   try {
     writeFileSync(`${path}.void`, "", { mode: 0o600 });
   } catch {

@@ -1,11 +1,11 @@
-import { statSync } from "node:fs";
+import { type Stats, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Failure } from "../../backends/backend.ts";
 import { Refusal } from "../../common/errors.ts";
 import { Job, type JobHooks, type MessageEffect, type Sender } from "../job.ts";
 import { advance, isUndelivered } from "../lifecycle.ts";
 import { isAlive } from "../owner.ts";
-import type { JobRecord } from "../record.ts";
+import type { JobRecord, TranscriptEntry } from "../record.ts";
 import { lostLife } from "../store.ts";
 import { PATIENCE_MS, type Receipt, type Request, sendRequest } from "./channel.ts";
 import { isClaimed } from "./delivery.ts";
@@ -17,6 +17,7 @@ const OWNER_CHECK_MS = 1000;
 export class StoredJob extends Job {
   private readonly folder: string;
   private filesSeen = "";
+  private transcriptSize: number | undefined;
   private ownerSeenAt = 0;
 
   constructor(record: JobRecord, hooks: JobHooks) {
@@ -96,9 +97,7 @@ export class StoredJob extends Job {
   }
 
   private isOutOfDate(): boolean {
-    const stats = ["record.json", "transcript.jsonl"].map((name) =>
-      statSync(join(this.folder, name), { throwIfNoEntry: false }),
-    );
+    const stats = ["record.json", "transcript.jsonl"].map((name) => this.statOf(name));
     const files = stats.map((stat) => `${stat?.ino} ${stat?.size} ${stat?.mtimeMs}`).join();
     const haveFilesChanged = files !== this.filesSeen;
     this.filesSeen = files;
@@ -116,7 +115,6 @@ export class StoredJob extends Job {
   }
 
   private load(record: JobRecord): void {
-    const { store } = this.hooks;
     const wasDelivered = this.isOver && !isUndelivered(this.life);
     const isRunOpen = record.isRunOpen && this.isOwnerAlive;
     // Hosts keep hold of the record, so it is changed in place, and loses what the new one no longer has.
@@ -124,11 +122,27 @@ export class StoredJob extends Job {
     Object.assign(this.record, record, { isRunOpen });
     if (wasDelivered) this.record.life = advance(this.life, { type: "deliver" });
     this.noticeClaim();
-    const answer = store.readAnswer(this.id);
-    this.log.restore(answer ?? "", store.readTranscript(this.id));
+    const answer = this.hooks.store.readAnswer(this.id);
+    this.log.restore(answer ?? "", this.readTranscript());
     if (this.life.phase !== "ended") return;
     if (answer === undefined && !this.life.failure) this.note(`Its answer file is gone: ${this.answerPath}.`);
     this.end.resolve();
+  }
+
+  /** The record changes every second while an answer is written, and the transcript far less often. */
+  private readTranscript(): TranscriptEntry[] {
+    const size = this.statOf("transcript.jsonl")?.size;
+    if (size === this.transcriptSize) return this.log.entries;
+    this.transcriptSize = size;
+    return this.hooks.store.readTranscript(this.id);
+  }
+
+  private statOf(name: string): Stats | undefined {
+    try {
+      return statSync(join(this.folder, name));
+    } catch {
+      return undefined;
+    }
   }
 
   private noticeClaim(): void {

@@ -83,8 +83,14 @@ async function watch(session: Session, ctx: ExtensionContext, firstId: string): 
     else if (action === "detach") return detach(session, ctx, job.id);
     else if (action === "message") {
       const title = job.life.phase === "asking" ? job.life.question : "your message";
+      const { questions } = job.record;
       const text = await dialogs.relay(job.record.spec.label, { method: "input", title }, session.ended);
       if (typeof text !== "string" || !text.trim()) continue;
+      job = runtime.jobs.find(job.id);
+      if (job.life.phase === "asking" && job.record.questions !== questions) {
+        await say(ctx, `${job.id} has asked a new question meanwhile, so this was not passed on: ${text}`);
+        continue;
+      }
       session.recordThatItHasJobs();
       const sent = await runtime.message(job.id, text, session.caller(ctx), "user");
       job = sent.job;

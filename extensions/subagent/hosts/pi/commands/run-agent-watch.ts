@@ -1,6 +1,8 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { oneLine, paragraphs } from "../../../common/text.ts";
+import { until } from "../../../common/until.ts";
 import type { Job } from "../../../jobs/job.ts";
+import type { Jobs } from "../../../jobs/jobs.ts";
 import { failureOf } from "../../../jobs/lifecycle.ts";
 import { remarkTexts } from "../../../jobs/remarks.ts";
 import { savedReport } from "../../../jobs/report.ts";
@@ -35,7 +37,7 @@ export async function watchToTheEnd(
   while (!ended.aborted) {
     await foreground.show([job], draw, deliveries.collect([job], "all", pressed));
     if (job.isOver || pressed.aborted) break;
-    await putQuestionToUser(dialogs, job);
+    await putQuestionToUser(dialogs, runtime.jobs, job);
   }
   release();
   // The job goes on, and its own conversation gets the result when it is next open.
@@ -55,11 +57,14 @@ export async function watchToTheEnd(
 }
 
 /** The person who ran the agent is its parent. The job stays claimed meanwhile, so that no notice takes its result. */
-async function putQuestionToUser(dialogs: Dialogs, job: Job): Promise<void> {
+async function putQuestionToUser(dialogs: Dialogs, jobs: Jobs, job: Job): Promise<void> {
   const { life } = job;
   if (life.phase !== "asking") return;
   const release = job.waiters.take();
-  const answer = await dialogs.relay(job.record.spec.label, { method: "input", title: life.question }, job.signal);
+  // The dialog closes when the job is stopped, or is answered from elsewhere.
+  const settled = new AbortController();
+  void until(jobs, () => job.life !== life).then(() => settled.abort());
+  const answer = await dialogs.relay(job.record.spec.label, { method: "input", title: life.question }, settled.signal);
   if (job.life === life) job.message(String(answer || NO_ANSWER));
   release();
 }

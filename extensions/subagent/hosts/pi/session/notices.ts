@@ -84,6 +84,8 @@ export class Notices {
   }
 
   private takeMessage(): JobsMessage | undefined {
+    // A question may have been answered from elsewhere a moment ago.
+    this.sources.jobs.refresh();
     const jobs = this.sources.deliveries
       .markDelivered(this.pending)
       .filter((job) => !job.record.workflow)
@@ -97,10 +99,9 @@ export class Notices {
   private awaitJobs(signal: AbortSignal | undefined): Promise<void> {
     const { jobs, workflows } = this.sources;
     // Detached work from before this pi started is not its to wait for.
+    const isOlder = (job: Job): boolean => job instanceof StoredJob && job.record.createdAt < performance.timeOrigin;
     const started = (): Job[] =>
-      jobs.current.filter(
-        ({ record }) => record.owner.session === this.sessionId && record.createdAt >= performance.timeOrigin,
-      );
+      jobs.current.filter((job) => job.record.owner.session === this.sessionId && !isOlder(job));
     // The agent has read these questions, and has ended its turn without answering them.
     const ignored = (): Job[] => started().filter(({ life }) => life.phase === "asking" && !isUndelivered(life));
     for (const job of ignored()) if (!(job instanceof StoredJob)) job.message(UNANSWERED);

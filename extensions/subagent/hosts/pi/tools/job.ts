@@ -4,7 +4,9 @@ import { Refusal } from "../../../common/errors.ts";
 import { LIMITS } from "../../../common/limits.ts";
 import { paragraphs } from "../../../common/text.ts";
 import { isLandingAction } from "../../../common/vocabulary.ts";
+import type { Job } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
+import { isUndelivered } from "../../../jobs/lifecycle.ts";
 import type { JobRecord } from "../../../jobs/record.ts";
 import { listLine } from "../../../jobs/report.ts";
 import { loadSettings } from "../../../plans/project.ts";
@@ -24,7 +26,7 @@ export async function actOnJob(
   signal: AbortSignal | undefined,
   onUpdate: AgentToolUpdateCallback<Details> | undefined,
 ): Promise<JobsResult> {
-  const { runtime, deliveries } = session;
+  const { runtime } = session;
   const named = [written ?? "", ...ids].map((id) => id.trim()).filter(Boolean);
   const [id] = named;
   if (action === "list") return textResult(await listJobs(runtime.jobs, session.id, ctx.cwd));
@@ -40,31 +42,48 @@ export async function actOnJob(
     const text = paragraphs(describeLanding(landing, "pi's model"), await patchForModel(landing));
     return { ...textResult(text), isError: hasFailed(landing) };
   }
-  if (action === "message" && message) {
-    const { record, life } = runtime.jobs.find(id);
-    // An answer only lets a job finish the work that it has, while any other message can give it more.
-    if (life.phase !== "asking") refuseWritersInPlanMode(session.pi, [record.spec]);
-    session.recordThatItHasJobs();
-    const { job, effect } = await runtime.message(id, message, session.caller(ctx, { signal }));
-    const arrival =
-      runtime.jobs.current.includes(job) && job.record.owner.session === session.id
-        ? 'Its result arrives by itself, or use action "wait".'
-        : 'Its result goes to where it was started. Use action "wait" with its id to read it here.';
-    return textResult(`${effect} ${arrival}`);
+  if (action === "message" && message) return sendMessage(session, ctx, runtime.jobs.find(id), message, signal);
+  return stop(session, runtime.jobs.find(id), signal);
+}
+
+async function sendMessage(
+  session: Session,
+  ctx: ExtensionContext,
+  named: Job,
+  message: string,
+  signal: AbortSignal | undefined,
+): Promise<JobsResult> {
+  const { runtime, deliveries } = session;
+  const { id, record, life } = named;
+  // An earlier question can have been answered from elsewhere while the model was writing its own answer to it.
+  const hasUnreadQuestion = life.phase === "asking" && isUndelivered(life) && record.owner.session === session.id;
+  if (hasUnreadQuestion && (record.questions ?? 0) > 1) {
+    const lead = `The message was not passed on, because ${id} already had its answer and now asks something else.`;
+    return jobsResult(deliveries, [named], { lead });
   }
-  const job = runtime.jobs.find(id);
+  // An answer only lets a job finish the work that it has, while any other message can give it more.
+  if (life.phase !== "asking") refuseWritersInPlanMode(session.pi, [record.spec]);
+  session.recordThatItHasJobs();
+  const { job, effect } = await runtime.message(id, message, session.caller(ctx, { signal }));
+  const arrival =
+    runtime.jobs.current.includes(job) && job.record.owner.session === session.id
+      ? 'Its result arrives by itself, or use action "wait".'
+      : 'Its result goes to where it was started. Use action "wait" with its id to read it here.';
+  return textResult(`${effect} ${arrival}`);
+}
+
+async function stop({ runtime, deliveries }: Session, job: Job, signal: AbortSignal | undefined): Promise<JobsResult> {
   const lead = job.isOver ? `${job.id} had already ended.` : undefined;
   // No notice may take the result while the job is stopping.
   const release = job.waiters.take();
   try {
     await job.stop(STOPPED);
-    await runtime.jobs.until([job], () => job.isOver, signal);
-    await deliveries.collect([job], "all", signal);
+    await runtime.jobs.until([job], () => job.isOver && !job.isRunClosing(), signal);
+    return { ...(await jobsResult(deliveries, [job], { lead })), isError: false };
   } finally {
     release();
     runtime.jobs.announce();
   }
-  return { ...(await jobsResult(deliveries, [job], { lead })), isError: false };
 }
 
 export async function listJobs(jobs: Jobs, sessionId: string, cwd: string): Promise<string> {

@@ -37,13 +37,13 @@ export function viewOf(job: Job, text?: string): JobView {
 }
 
 /**
- * Brings a view that was stored before its job ended up to date, or returns undefined while the job runs here. The
+ * Brings a view that was stored before its job ended up to date, or returns undefined while the job is kept current here. The
  * answer is left out, because it is drawn where it was delivered.
  */
 export function finalViewOf(stored: JobView, jobs: Jobs): JobView | undefined {
   try {
     const job = jobs.find(stored.id);
-    if (!job.isOver) return jobs.isElsewhere(job.record) ? stored : undefined;
+    if (!job.isOver) return jobs.current.includes(job) ? undefined : stored;
     const { status, model, elapsedMs, tokens, cost, calls, callCount } = viewOf(job);
     return { ...stored, status, model, elapsedMs, tokens, cost, calls, callCount };
   } catch (error) {

@@ -1,0 +1,44 @@
+import { StoredJob } from "./control/stored-job.ts";
+import type { Job } from "./job.ts";
+import { isUndelivered } from "./lifecycle.ts";
+
+/** What a call waits for. `session` is the conversation that waits. */
+export interface Wait {
+  jobs: Job[];
+  wanted: "all" | "any";
+  session: string | undefined;
+}
+
+/** Only a job's own conversation takes its questions and results. The process that runs a detached job has none. */
+export function mayDeliver(job: Job, session: string | undefined): boolean {
+  const { owner, detached, workflow } = job.record;
+  if (session !== undefined) return owner.session === session;
+  return !(job instanceof StoredJob) && (!detached || workflow !== undefined);
+}
+
+/** Those of `jobs` that belong to the same run as this one. */
+export function inRunOf(job: Job, jobs: Job[]): Job[] {
+  const run = job.record.position?.run;
+  return run ? jobs.filter(({ record }) => record.position?.run === run) : [];
+}
+
+/** `hasPlaceInQueue` says whether a job is in this process's queue, as opposed to waiting for an earlier step. */
+export function isWaitOver({ jobs, wanted, session }: Wait, hasPlaceInQueue: (job: Job) => boolean): boolean {
+  const hasNews = (job: Job): boolean =>
+    job.isOver || (isAsking(job) && (isUndelivered(job.life) || !mayDeliver(job, session)));
+  const canGoOn = (job: Job): boolean => {
+    const { phase } = job.life;
+    if (phase !== "queued") return phase === "running" || phase === "stopping";
+    // Another process's queue cannot be seen, so a queued step is taken to wait for a step of its run that asks.
+    return job instanceof StoredJob ? !inRunOf(job, jobs).some(isAsking) : hasPlaceInQueue(job);
+  };
+  if (jobs.some((job) => job.isRunClosing())) return false;
+  if (jobs.every((job) => job.isOver)) return true;
+  if (wanted === "all") return jobs.some(isAsking);
+  // A question that was already delivered ends a wait for any only when nothing else can happen without its answer.
+  return jobs.some(hasNews) || (jobs.some(isAsking) && !jobs.some(canGoOn));
+}
+
+function isAsking({ life }: Job): boolean {
+  return life.phase === "asking";
+}
