@@ -282,7 +282,11 @@ export class Job {
     if (this.move) return this.move.then(() => this.sendMessage(text, from));
     if (this.isOver || this.isEnding) return "ending";
     if (from === "user") this.recordUserMessage(text);
-    return this.message(text);
+    const effect = this.message(text);
+    // Once the sender has its reply, no process may still read a question that this message has answered.
+    this.save();
+    await this.saved();
+    return effect;
   }
 
   save(): void {

@@ -17,15 +17,14 @@ export function serve(job: Job, folder: string): void {
   void job.ended.then(() => clearInterval(timer));
 }
 
-/** The reply waits for the store, so that the sender never reads a question that it has just answered. */
 async function actOn(job: Job, request: Request): Promise<Reply> {
   if (request.type === "stop") {
     void job.stop(request.reason);
     return "ending";
   }
   const isOutdated = job.life.phase === "asking" && job.record.questions !== request.questions;
-  const reply = isOutdated ? "outdated" : await job.sendMessage(request.text, request.from);
-  job.save();
+  if (!isOutdated) return job.sendMessage(request.text, request.from);
+  // The sender is about to look for the new question in the store.
   await job.saved();
-  return reply;
+  return "outdated";
 }
