@@ -272,6 +272,7 @@ test.for([
 });
 
 test("watching keeps no process alive, waiting does, and neither leaves a timer behind", async ({ world }) => {
+  const timersOfTheModel = vi.getTimerCount();
   const owner = await startOwner(world, { detached: true });
   const window = open(world);
   expect(window.watcher.timer.hasRef()).toBe(false);
@@ -280,7 +281,7 @@ test("watching keeps no process alive, waiting does, and neither leaves a timer 
   owner.kill();
   await tick(2000);
   expect((await waiting).map(({ life }) => statusOf(life))).toEqual(["lost", "lost"]);
-  expect([vi.getTimerCount(), window.current]).toEqual([0, []]);
+  expect([vi.getTimerCount(), window.current]).toEqual([timersOfTheModel, []]);
 });
 
 const IDS = ["job_ab12000000", "job_ab34000000", "job_c000000000"];
