@@ -102,6 +102,9 @@ test("with several processes and an owner killed at any write, nothing is delive
 }) => {
   const actions = ["succeed", "fail", "ask", "ask", "message", "stop", "notice", "notice", "wait", "read", "reopen"];
   const step = fc.tuple(fc.constantFrom(...actions, "tick", "tick", "tick"), fc.nat(1), fc.nat(2));
+  const twoQuestions = "ask tick tick notice message tick tick ask tick tick notice"
+    .split(" ")
+    .map((name) => [name, 0, 0]);
   const seen = new Set();
   let round = 0;
   await fc.assert(
@@ -201,7 +204,7 @@ test("with several processes and an owner killed at any write, nothing is delive
         }
       },
     ),
-    { ...SEEDED, numRuns: 80 },
+    { ...SEEDED, numRuns: 80, examples: [[twoQuestions, true, -1]] },
   );
   const cases = ["success", "error", "stopped", "lost", "answered", "held", "ending", "a second question"];
   expect([...seen]).toEqual(expect.arrayContaining(cases));

@@ -285,7 +285,8 @@ export class Jobs {
     await Promise.all(jobs.map((job) => job.saved()));
   }
 
-  private idOf(written: string): string {
+  /** The whole id for the start of one. It refuses a start that fits several jobs. */
+  idOf(written: string): string {
     return completeId(written, () => [...this.live.keys(), ...this.store.ids()]);
   }
 
