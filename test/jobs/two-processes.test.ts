@@ -25,6 +25,15 @@ vi.mock("write-file-atomic", async (original) => {
       disk.mayWrite(path) ? write.sync(path, text, { ...options, fsync: false }) : new Promise(() => {}),
   };
 });
+// Writes finish at once, so that the script alone decides the order of events, and not the speed of the disk.
+vi.mock("node:fs/promises", async (original) => {
+  const { mkdirSync, appendFileSync } = await import("node:fs");
+  return {
+    ...(await original()),
+    mkdir: async (...given) => mkdirSync(...given),
+    appendFile: async (...given) => appendFileSync(...given),
+  };
+});
 beforeEach(() => void vi.useFakeTimers({ toFake: ["setInterval", "clearInterval", "Date"], now: Date.now() }));
 afterEach(() => void vi.useRealTimers());
 
