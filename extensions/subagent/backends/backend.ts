@@ -1,5 +1,6 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Access, McpServers } from "../common/access.ts";
+import { OutputSchema } from "../common/output-schema.ts";
 import { oneOf } from "../common/schema.ts";
 import type { BackendSettings } from "../common/settings.ts";
 import type { SandboxPolicy } from "../process/sandbox/policy.ts";
@@ -60,6 +61,7 @@ export const Brief = Type.Object({
   /** Further folders that the agent works in, as absolute paths. */
   addDirs: Type.Optional(Type.Array(Type.String())),
   maxTurns: Type.Optional(Type.Integer()),
+  outputSchema: Type.Optional(OutputSchema),
   mcpServers: Type.Optional(McpServers),
   extensions: Type.Optional(Type.Array(Type.String())),
   inheritSkills: Type.Optional(Type.Boolean()),

@@ -1,6 +1,7 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Brief, Conversation } from "../backends/backend.ts";
 import { Usage } from "../backends/usage.ts";
+import { Budget } from "../common/budget.ts";
 import { oneOf } from "../common/schema.ts";
 import { DEFAULT_BACKEND, ISOLATIONS } from "../common/vocabulary.ts";
 import { Changes } from "../workspaces/changes/record.ts";
@@ -20,6 +21,7 @@ export const JobSpec = Type.Object({
   /** The command that sets up a new worktree. A follow-up settles it afresh. */
   setup: Type.Optional(Type.String()),
   timeoutSeconds: Type.Number(),
+  budget: Type.Optional(Budget),
   checks: Type.Optional(Type.Array(Check)),
   /** The agent's own number, which outranks the setting. */
   checkAttempts: Type.Optional(Type.Integer()),

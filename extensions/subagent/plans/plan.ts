@@ -1,3 +1,5 @@
+import type { Budget } from "../common/budget.ts";
+import type { OutputSchema } from "../common/output-schema.ts";
 import type { ContextMode, Isolation, Scope } from "../common/vocabulary.ts";
 import type { Check } from "../jobs/check-record.ts";
 
@@ -38,6 +40,10 @@ export interface Step {
   sandbox?: boolean;
   /** Runs after the agent's own check, and never in its place. */
   check?: Check;
+  /** Takes the place of the agent's own. */
+  outputSchema?: OutputSchema;
+  /** What this one job may spend. */
+  budget?: Budget;
   /** Set on a follow-up whose task the user typed, which the main agent has therefore not seen. */
   isUsersMessage?: boolean;
   /** A note to add to the job's result. */
