@@ -1,5 +1,6 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { stepsOf } from "../../extensions/subagent/plans/plan.ts";
 import { readDefinition } from "../../extensions/subagent/workflows/definition.ts";
 import { connectMcp } from "../support/mcp-client.ts";
 import { agentFile, call, expect, failWith, test, until } from "../support/test.ts";
@@ -170,5 +171,5 @@ test.for([
 ])("a workflow with %o turns the sandbox on, and never off", ([head, confined]) => {
   const chain = [true, false].map((sandbox) => ({ agent: "worker", task: "go", sandbox }));
   const { plan } = readDefinition({ name: "flow", task: "", chain, ...head });
-  expect(plan.phases.map(({ steps }) => steps[0].sandbox)).toEqual(confined);
+  expect(stepsOf(plan.phases).map(({ sandbox }) => sandbox)).toEqual(confined);
 });

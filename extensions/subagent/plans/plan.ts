@@ -8,6 +8,10 @@ export interface Plan {
   phases: Phase[];
   /** Fills `{task}`. */
   task?: string;
+  /** Fills `{inputs.NAME}`. The defaults are already applied. */
+  inputs?: Record<string, unknown>;
+  /** For all its jobs together, and all attempts at it. */
+  budget?: { usd?: number; tokens?: number };
   /** Whether tasks hold placeholders, and a failure ends the plan. Otherwise they are literal and independent. */
   chained: boolean;
   scope?: Scope;
@@ -36,6 +40,8 @@ export interface Step {
   model?: string;
   thinking?: string;
   cwd?: string;
+  /** Outranks the plan's and the agent's. */
+  isolation?: Isolation;
   /** Turns the sandbox on. False leaves that to the agent and the settings, so it never turns it off. */
   sandbox?: boolean;
   /** Runs after the agent's own check, and never in its place. */
@@ -72,20 +78,73 @@ export interface FanOut {
   maxItems: number;
 }
 
-export type Phase<S = Step> = { label?: string } & (
-  | { kind: "step"; steps: [S] }
-  | { kind: "parallel"; steps: S[]; concurrency?: number; as?: string }
-  | { kind: "fan-out"; steps: [S]; concurrency?: number; as: string; expand: FanOut }
-);
+/** Compares a template's value, and evaluates no code. It has one comparison. */
+export interface Condition {
+  value: string;
+  equals?: unknown;
+  notEquals?: unknown;
+  empty?: boolean;
+  greaterThan?: number;
+  lessThan?: number;
+  in?: unknown[];
+}
+
+/** A shell command that the user wrote. Placeholders are filled in `stdin` and `env`, and never in `run`. */
+export interface Command {
+  run: string;
+  stdin?: string;
+  env?: Record<string, string>;
+  cwd?: string;
+  timeoutSeconds?: number;
+  /** Turns the sandbox on, and never off. */
+  sandbox?: boolean;
+}
+
+interface EveryPhase {
+  label?: string;
+  /** The phase is skipped unless this holds. */
+  when?: Condition;
+  /** Where it stands in the caller's input, for messages: `chain[2]`. */
+  place?: string;
+}
+
+export type AgentPhase<S = Step> = EveryPhase &
+  (
+    | { kind: "step"; steps: [S] }
+    | { kind: "parallel"; steps: S[]; concurrency?: number; as?: string }
+    | { kind: "fan-out"; steps: [S]; concurrency?: number; as: string; expand: FanOut; tolerateFailures?: boolean }
+  );
+
+/** Runs its phases until `until` holds after a round, and fails if it never does. Without `until`, it runs `max` rounds. */
+export type RepeatPhase<S = Step> = EveryPhase & { kind: "repeat"; max: number; until?: Condition; phases: Phase<S>[] };
+export type CommandPhase = EveryPhase & { kind: "command"; command: Command; as?: string };
+/** `question` and `message` are templates. */
+export type ApprovalPhase = EveryPhase & { kind: "approval"; question: string };
+export type FailPhase = EveryPhase & { kind: "fail"; message: string };
+
+export type Phase<S = Step> = AgentPhase<S> | RepeatPhase<S> | CommandPhase | ApprovalPhase | FailPhase;
 
 export function singleStep(step: Step, options: Omit<Plan, "phases" | "chained"> = {}): Plan {
   return { ...options, chained: false, phases: [{ kind: "step", steps: [step] }] };
 }
 
+/** Every phase in the order written, with those inside a `repeat` after it. */
+export function allPhases<S>(phases: Phase<S>[]): Phase<S>[] {
+  return phases.flatMap((phase) => (phase.kind === "repeat" ? [phase, ...allPhases(phase.phases)] : phase));
+}
+
+/** Every step in the order written, each once however often it may run. */
+export function stepsOf<S>(phases: Phase<S>[]): S[] {
+  return allPhases(phases).flatMap((phase) => ("steps" in phase ? phase.steps : []));
+}
+
 /** The most jobs that these phases can start. */
 export function countJobs(phases: Phase<unknown>[]): number {
-  return phases.reduce(
-    (sum, phase) => sum + (phase.kind === "fan-out" ? phase.expand.maxItems : phase.steps.length),
-    0,
-  );
+  return phases.reduce((sum, phase) => sum + mostJobsOf(phase), 0);
+}
+
+function mostJobsOf(phase: Phase<unknown>): number {
+  if (phase.kind === "repeat") return phase.max * countJobs(phase.phases);
+  if (phase.kind === "fan-out") return phase.expand.maxItems;
+  return "steps" in phase ? phase.steps.length : 0;
 }

@@ -20,7 +20,7 @@ import type { HistoryWish } from "./history.ts";
 import { instructionsForFollowUp } from "./instructions.ts";
 import { checkSharedRepository, whoSeesWhat } from "./isolation.ts";
 import { chooseModel, type ModelSources } from "./models.ts";
-import type { Phase, Plan, Step } from "./plan.ts";
+import { type Phase, type Plan, type Step, stepsOf } from "./plan.ts";
 import { consentToAgent, loadSettings } from "./project.ts";
 import { limitOf, specOf } from "./spec.ts";
 import { settleSetup } from "./worktree-setup.ts";
@@ -36,7 +36,7 @@ export interface PreparedStep extends Pick<Step, "task" | "as" | "isUsersMessage
 }
 
 /** A plan that has passed every check that can be made before it starts. It must survive a trip through JSON. */
-export interface PreparedPlan extends Pick<Plan, "task" | "chained"> {
+export interface PreparedPlan extends Pick<Plan, "task" | "inputs" | "budget" | "chained"> {
   phases: Phase<PreparedStep>[];
   settings: Settings;
   /** Set when a step is told of the parent's conversation. */
@@ -97,7 +97,7 @@ export async function preparePlan(
   }
 
   const phases = await prepareAll(plan.phases, prepareStep, knownProblems);
-  const steps = phases.flatMap((phase) => phase.steps);
+  const steps = stepsOf(phases);
   await checkSharedRepository(steps.map(({ spec }) => spec));
   const isolationNote = phases.length > 1 && whoSeesWhat(steps.map(({ spec }) => spec.isolation));
   steps[0]?.notes.unshift(...settingsNotes, ...(isolationNote ? [isolationNote] : []));
@@ -106,7 +106,8 @@ export async function preparePlan(
     if (agent) await consentToAgent(agent, spec.backend, caller, settings);
   }
   await settleSetup(steps, caller, settings);
-  return { task: plan.task, chained: plan.chained, phases, settings, conversation };
+  const { task, inputs, budget, chained } = plan;
+  return { task, inputs, budget, chained, phases, settings, conversation };
 }
 
 /** Asking pi for its models can start a process, so a plan asks only when a step needs them, and only once. */
@@ -135,7 +136,7 @@ async function prepareAll(
   const prepared: Phase<PreparedStep>[] = [];
   for (const phase of phases) {
     const steps: PreparedStep[] = [];
-    for (const step of phase.steps) {
+    for (const step of stepsOf([phase])) {
       try {
         steps.push(await prepareStep(step));
       } catch (error) {

@@ -80,7 +80,7 @@ export async function specOf(
     label: step.label ?? agent?.displayName ?? name,
     backend: backend.name,
     brief,
-    isolation: plan.isolation ?? agent?.isolation ?? "none",
+    isolation: step.isolation ?? plan.isolation ?? agent?.isolation ?? "none",
     timeoutSeconds: limitOf(step, "timeoutSeconds", agent?.timeout ?? settings.timeoutSeconds),
     budget: step.budget,
     checks: await settleChecks([checkFrom("user", agent?.check), step.check], limits, backend, backendSettings),

@@ -12,7 +12,7 @@ import { Jobs } from "../jobs/jobs.ts";
 import type { PausedJob } from "../jobs/paused.ts";
 import { JobQuota } from "../jobs/quota.ts";
 import type { Caller, Starter } from "../plans/caller.ts";
-import { countJobs, type Plan, type Step } from "../plans/plan.ts";
+import { countJobs, type Plan, type Step, stepsOf } from "../plans/plan.ts";
 import { checkTask, type PreparedPlan, prepareFollowUp, preparePlan } from "../plans/prepare.ts";
 import { Run } from "../workflows/run.ts";
 import { moveRun } from "./detached/move.ts";
@@ -38,7 +38,7 @@ export interface Sent {
 }
 
 function jobCapOf({ phases, settings }: PreparedPlan): number {
-  const isOverridden = phases.every(({ steps }) => steps.every(({ override }) => override));
+  const isOverridden = stepsOf(phases).every(({ override }) => override);
   return isOverridden ? Number.POSITIVE_INFINITY : settings.maxJobsPerSession;
 }
 
@@ -95,7 +95,7 @@ export class Runtime {
 
   /** Calls `start` for a plan. A follow-up is refused if another has started meanwhile, in any process. */
   async withoutRivals(plan: PreparedPlan, start: () => Job[] | Promise<Job[]>): Promise<Job[]> {
-    const continued = plan.phases[0]?.steps[0].inherited?.continues;
+    const continued = stepsOf(plan.phases)[0]?.inherited?.continues;
     if (!continued) return start();
     return withFollowUpLock(this.jobs.agentDir, async () => {
       refuseIfInUse(this.jobs, this.jobs.find(continued).record, this.backends());

@@ -4,7 +4,7 @@ import { Refusal } from "../common/errors.ts";
 import { LIMITS } from "../common/limits.ts";
 import { checked, isRecord, oneOf, schemaProblems } from "../common/schema.ts";
 import { ISOLATIONS, SCOPES, THINKING_LEVELS } from "../common/vocabulary.ts";
-import { countJobs, type Phase, type Plan, type Step } from "../plans/plan.ts";
+import { countJobs, type Phase, type Plan, type Step, stepsOf } from "../plans/plan.ts";
 import { outputsNamedIn } from "./templates.ts";
 
 const Name = Type.String({ pattern: "^[A-Za-z][A-Za-z0-9_-]*$" });
@@ -69,7 +69,7 @@ export function readDefinition(workflow: unknown): Definition {
     const phase = reader.readPhase(entry, `chain[${index}]`);
     if (phase) phases.push(phase);
   }
-  if (head?.sandbox) for (const step of phases.flatMap(({ steps }) => steps)) step.sandbox = true;
+  if (head?.sandbox) for (const step of stepsOf(phases)) step.sandbox = true;
   checkSize(phases, problems);
   return {
     name: head?.name ?? "",

@@ -4,7 +4,7 @@ import { messageOf } from "../common/errors.ts";
 import type { Job } from "../jobs/job.ts";
 import { newId } from "../jobs/jobs.ts";
 import { failureOf } from "../jobs/lifecycle.ts";
-import type { Phase } from "../plans/plan.ts";
+import type { AgentPhase as Phase } from "../plans/plan.ts";
 import type { PreparedPlan, PreparedStep } from "../plans/prepare.ts";
 import { tasksOf, UnusableOutput } from "./tasks.ts";
 import { describeTemplate } from "./templates.ts";
@@ -64,7 +64,7 @@ export class Run {
     this.plan = plan;
     this.dispatcher = dispatcher;
     const shownTask = ({ task }: PreparedStep): string => (plan.chained ? describeTemplate(task, plan.task) : task);
-    this.phases = plan.phases.map((phase, index) => ({
+    this.phases = this.agentPhases.map((phase, index) => ({
       label: phase.label ?? [...new Set(phase.steps.map(({ spec }) => spec.label))].join(", "),
       status: "pending",
       jobs:
@@ -73,6 +73,10 @@ export class Run {
           : phase.steps.map((step, slot) => earlier?.successAt(index, slot) ?? this.createJob(step, shownTask(step))),
     }));
     this.finished = this.execute(earlier);
+  }
+
+  private get agentPhases(): Phase<PreparedStep>[] {
+    return this.plan.phases.filter((phase) => "steps" in phase);
   }
 
   get jobs(): Job[] {
@@ -123,7 +127,7 @@ export class Run {
 
   private async execute(earlier: Run | undefined): Promise<void> {
     let previous = "";
-    for (const [index, phase] of this.plan.phases.entries()) {
+    for (const [index, phase] of this.agentPhases.entries()) {
       const state = this.phases[index];
       if (!state || this.error || this.stopReason || this.move) break;
       state.status = "running";
@@ -136,7 +140,7 @@ export class Run {
             (task, slot) => earlier?.successAt(index, slot) ?? this.createJob(phase.steps[0], task),
           );
         this.dispatcher.changed();
-        await this.runJobs(phase, state, tasks, this.plan.phases[index + 1]);
+        await this.runJobs(phase, state, tasks, this.agentPhases[index + 1]);
       } catch (error) {
         if (error instanceof UnusableOutput) this.unusable = this.sources.get(error.output);
         this.fail(`Phase "${state.label}" failed: ${messageOf(error)}`);

@@ -1,5 +1,5 @@
 import { messageOf } from "../common/errors.ts";
-import type { FanOut, Phase } from "../plans/plan.ts";
+import type { AgentPhase, FanOut } from "../plans/plan.ts";
 import { checkTask, type PreparedStep } from "../plans/prepare.ts";
 import { arrayAt, fillTemplate, type TemplateValues } from "./templates.ts";
 
@@ -14,7 +14,7 @@ export class UnusableOutput extends Error {
 }
 
 /** A phase's tasks with their placeholders filled: one for each step, or in a fan-out one for each item. */
-export function tasksOf(phase: Phase<PreparedStep>, values: TemplateValues): string[] {
+export function tasksOf(phase: AgentPhase<PreparedStep>, values: TemplateValues): string[] {
   if (phase.kind !== "fan-out") return phase.steps.map(({ task }) => filled(task, values));
   const { expand } = phase;
   try {

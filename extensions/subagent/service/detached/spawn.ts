@@ -9,6 +9,7 @@ import { oneLine } from "../../common/text.ts";
 import type { PausedJob } from "../../jobs/paused.ts";
 import type { Starter } from "../../plans/caller.ts";
 import { writeSummary } from "../../plans/history.ts";
+import { stepsOf } from "../../plans/plan.ts";
 import type { PreparedPlan } from "../../plans/prepare.ts";
 import { readJsonLines } from "../../process/lines.ts";
 import { FORMAT, type Order, Reply } from "./protocol.ts";
@@ -48,7 +49,7 @@ export function findNode(execPath: string = process.execPath, path: string | und
 
 /** The parent's model is out of a detached process's reach. */
 async function summariseAhead({ phases, conversation }: PreparedPlan, signal?: AbortSignal): Promise<void> {
-  const isWanted = phases.some(({ steps }) => steps.some(({ history }) => history?.mode === "summary"));
+  const isWanted = stepsOf(phases).some(({ history }) => history?.mode === "summary");
   if (isWanted && conversation?.messages.length)
     await writeSummary(conversation, signal ?? new AbortController().signal);
 }

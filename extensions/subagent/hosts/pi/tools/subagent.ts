@@ -3,7 +3,7 @@ import type { AgentToolUpdateCallback, ExtensionContext } from "@earendil-works/
 import { Refusal } from "../../../common/errors.ts";
 import { LIMITS } from "../../../common/limits.ts";
 import { checkFrom } from "../../../plans/checks.ts";
-import type { Plan, Step } from "../../../plans/plan.ts";
+import { type Plan, type Step, stepsOf } from "../../../plans/plan.ts";
 import type { Run } from "../../../workflows/run.ts";
 import { type JobsResult, jobsResult } from "../session/results.ts";
 import type { Session } from "../session/session.ts";
@@ -69,7 +69,7 @@ export async function delegate(
   const caller = session.caller(ctx, { signal });
   const plan = await session.runtime.prepare(planOf(parameters), caller);
   signal?.throwIfAborted();
-  const steps = plan.phases.flatMap((phase) => phase.steps);
+  const steps = stepsOf(plan.phases);
   const specs = steps.map(({ spec }) => spec);
   refuseWritersInPlanMode(session.pi, specs);
   const inBackground = parameters.background ?? steps.every(({ agent }) => agent?.background);

@@ -1,0 +1,96 @@
+import { type Static, Type } from "@sinclair/typebox";
+import { Failure } from "../backends/backend.ts";
+import { Usage } from "../backends/usage.ts";
+import { oneOf } from "../common/schema.ts";
+import type { Plan } from "../plans/plan.ts";
+
+export const RUN_ID = /^wf_[0-9a-f]{10}$/;
+
+/** A command's output has its keys blanked, and only its end is kept. */
+export const CommandResult = Type.Object({ exitCode: Type.Integer(), output: Type.String() });
+export type CommandResult = Static<typeof CommandResult>;
+
+const NodeFields = Type.Object({
+  /** The indexes that lead to it, from 0: `1/2/0` is the first phase of the third round of the second phase. */
+  path: Type.String(),
+  kind: oneOf(["step", "parallel", "fan-out", "repeat", "round", "command", "approval", "fail"]),
+  label: Type.String(),
+  /** `skipped` means that its `when` did not hold. A node that the run never reached stays `pending`. */
+  status: oneOf(["pending", "running", "completed", "failed", "stopped", "skipped"]),
+  startedAt: Type.Optional(Type.Number()),
+  finishedAt: Type.Optional(Type.Number()),
+  /** With that of its children, and of earlier attempts at it. */
+  usage: Type.Optional(Usage),
+  /** A hash of what it was asked to do, with the placeholders filled. */
+  inputHash: Type.Optional(Type.String()),
+  /** Set when an earlier attempt's result stands, so that nothing was run. */
+  isReused: Type.Optional(Type.Boolean()),
+  /** A step's agent, and its job, which holds the answer. The job is stored here before it starts. */
+  agent: Type.Optional(Type.String()),
+  job: Type.Optional(Type.String()),
+  result: Type.Optional(CommandResult),
+  /** An approval's question, with the placeholders filled. */
+  question: Type.Optional(Type.String()),
+  /** Why it failed or was stopped. */
+  error: Type.Optional(Type.String()),
+});
+
+/** A parallel phase and a fan-out hold steps, a `repeat` holds the rounds that have begun, and a round holds phases. */
+export type RunNode = Static<typeof NodeFields> & { children: RunNode[] };
+const RunNode = Type.Unsafe<RunNode>(
+  Type.Cyclic({ Node: Type.Object({ ...NodeFields.properties, children: Type.Array(Type.Ref("Node")) }) }, "Node"),
+);
+
+/** How far a run has got. The runner keeps it current, and takes it back in order to resume. */
+export const RunState = Type.Object({
+  status: oneOf(["running", "completed", "failed", "stopped"]),
+  /** Set unless it is running or has completed. */
+  failure: Type.Optional(Failure),
+  /** Set when it stopped at an approval because nobody was there to ask. */
+  needsApproval: Type.Optional(Type.Boolean()),
+  startedAt: Type.Number(),
+  finishedAt: Type.Optional(Type.Number()),
+  /** What all attempts have spent. */
+  usage: Usage,
+  /** Every job that any attempt has started, in that order. */
+  jobs: Type.Array(Type.String()),
+  /** One for each phase of the plan. */
+  nodes: Type.Array(RunNode),
+  /** What earlier attempts did at paths that this one has not reached, which a later one may still use. */
+  unreached: Type.Optional(Type.Array(RunNode)),
+});
+export type RunState = Static<typeof RunState>;
+
+/** A stored run, format 1. Times are milliseconds since 1970. */
+export const RunRecord = Type.Object({
+  version: Type.Literal(1),
+  id: Type.String(),
+  /** Absent for a tool call's chain. */
+  name: Type.Optional(Type.String()),
+  description: Type.Optional(Type.String()),
+  /** As it was written, with its task and inputs. It holds no settings, and so no keys. */
+  plan: Type.Unsafe<Plan>(Type.Object({ phases: Type.Array(Type.Object({ kind: Type.String() })) })),
+  /** The workflow's file, and the hash of its text. */
+  file: Type.Optional(Type.Object({ path: Type.String(), digest: Type.String() })),
+  /** The folder in which it was started. */
+  cwd: Type.String(),
+  updatedAt: Type.Number(),
+  ...RunState.properties,
+});
+export type RunRecord = Static<typeof RunRecord>;
+
+/**
+ * What a run needs from whoever keeps it. `Runtime.start` takes this as `keeper`, and the state to resume from as
+ * `earlier`. The run offers its own as `state`, and its last answer as `output`.
+ */
+export interface RunKeeper {
+  /** Called after each change. No job or command starts until it has resolved. It must not reject. */
+  save(state: RunState): Promise<void>;
+  /** Asks the user, and resolves with whether they approve. Undefined means that there is nobody to ask. */
+  approve?(question: string, signal: AbortSignal): Promise<boolean | undefined>;
+}
+
+/** These nodes and all below them, each before its children. */
+export function allNodes(nodes: RunNode[]): RunNode[] {
+  return nodes.flatMap((node) => [node, ...allNodes(node.children)]);
+}
