@@ -1,63 +1,66 @@
-import { STOPPED } from "../backends/failures.ts";
 import { Refusal } from "../common/errors.ts";
-import { oneLine } from "../common/text.ts";
-import { newId } from "../jobs/jobs.ts";
+import type { Job } from "../jobs/job.ts";
 import type { Caller } from "../plans/caller.ts";
-import type { Definition } from "../workflows/definition.ts";
-import type { Run } from "../workflows/run.ts";
-import type { Runtime, StartOptions } from "./runtime.ts";
+import type { PreparedPlan } from "../plans/prepare.ts";
+import type { RunRecord } from "../workflows/record.ts";
+import type { Runtime } from "./runtime.ts";
 
-export interface Workflow extends Definition {
-  run: Run;
-  /** Where the caller wants its snapshots kept. */
-  runsDir?: string;
-  /** How far it had got at the last update sent, which may have been in an earlier session. */
-  announced?: string;
+export interface WorkflowRequest {
+  name: string;
+  task?: string;
+  inputs?: Record<string, unknown>;
 }
 
-/** The named runs of this process, which other extensions start and look up by id. */
+/** A workflow that has passed every check and has consent. This is all that a dry run does. */
+export interface PreparedWorkflow {
+  plan: PreparedPlan;
+  source: Pick<RunRecord, "name" | "description" | "plan" | "file" | "cwd">;
+  /** What its result must say, such as that the file has changed. */
+  notes: string[];
+  /** The run that it goes on from. */
+  earlier?: RunRecord;
+}
+
+export interface WorkflowStart {
+  /** Lets `detachBackground` decide, unless `caller.detached` does. */
+  inBackground?: boolean;
+  /** The user approves what the earlier run stopped at. Never set this on a model's word. */
+  isApproved?: boolean;
+  signal?: AbortSignal;
+}
+
+/** What every host calls for saved workflows and stored runs. */
 export class Workflows {
-  private readonly runtime: Runtime;
-  private readonly byId = new Map<string, Workflow>();
+  readonly runtime: Runtime;
 
   constructor(runtime: Runtime) {
     this.runtime = runtime;
   }
 
-  get all(): Workflow[] {
-    return [...this.byId.values()];
+  async prepare({ name }: WorkflowRequest, _caller: Caller): Promise<PreparedWorkflow> {
+    throw new Refusal("not_found", `There is no workflow "${name}".`);
   }
 
-  get running(): Workflow[] {
-    return this.all.filter(({ run }) => run.status === "running");
+  /** Goes on from the latest attempt at this run, in the run's own folder. The new attempt gets an id of its own. */
+  async prepareResume(id: string, _caller: Caller): Promise<PreparedWorkflow> {
+    throw new Refusal("not_found", `There is no run "${id}".`);
   }
 
-  get(id: string): Workflow {
-    const workflow = this.byId.get(id);
-    if (!workflow)
-      throw new Refusal(
-        "not_found",
-        `This process has no run "${oneLine(id, 60)}". Check the id; a run does not outlast pi.`,
-      );
-    return workflow;
+  /**
+   * Returns the run's head job, which has the run's id and is waited for, shown and stopped like any job. An approval
+   * is a `confirm` dialog through `runtime.askUser`, or the head job's question when it is detached.
+   */
+  async start({ source }: PreparedWorkflow, _caller: Caller, _options: WorkflowStart = {}): Promise<Job> {
+    throw new Refusal("not_found", `There is no workflow "${source.name}".`);
   }
 
-  async spawn(definition: Definition, caller: Caller, runsDir?: string, resuming?: StartOptions): Promise<Workflow> {
-    const plan = await this.runtime.prepare(definition.plan, caller, definition.problems);
-    const run = this.runtime.start(plan, caller, { ...resuming, workflow: newId("wf") });
-    const workflow = { ...definition, run, runsDir, announced: undefined };
-    this.byId.set(run.id, workflow);
-    return workflow;
+  /** The run as it is now, whichever process has it. The start of its id is enough. */
+  show(id: string): RunRecord {
+    throw new Refusal("not_found", `There is no run "${id}".`);
   }
 
-  resume(id: string, caller: Caller, reuseCompleted: boolean): Promise<Workflow> {
-    const earlier = this.get(id);
-    if (earlier.run.status === "running")
-      throw new Refusal("invalid", `${id} is still running. Stop it, or wait for it to end.`);
-    return this.spawn(earlier, caller, earlier.runsDir, { resumes: earlier.run, reuseCompleted });
-  }
-
-  stop(id: string): void {
-    void this.get(id).run.stop({ ...STOPPED, cause: "The workflow was stopped." });
+  /** The stored runs, newest first. With `cwd`, only those that were started in that folder. */
+  list(_cwd?: string): RunRecord[] {
+    return [];
   }
 }

@@ -4,7 +4,7 @@ import { messageOf, Refusal } from "../../../common/errors.ts";
 import { resolveTyped } from "../../../common/paths.ts";
 import { checked } from "../../../common/schema.ts";
 import type { Caller } from "../../../plans/caller.ts";
-import type { Workflow } from "../../../service/workflows.ts";
+import type { Workflow } from "../../../service/bridge-runs.ts";
 import { readDefinition } from "../../../workflows/definition.ts";
 import type { Session } from "../session/session.ts";
 import { keepSnapshotFile, snapshotOf } from "./snapshots.ts";
@@ -14,18 +14,18 @@ const Status = Type.Object({ id: Type.Optional(Type.String()) });
 const OneRun = Type.Object({ id: Type.String(), reuseCompleted: Type.Optional(Type.Boolean()) });
 
 export async function serveBridge(
-  session: Pick<Session, "workflows" | "runtime" | "caller">,
+  session: Pick<Session, "bridgeRuns" | "runtime" | "caller">,
   method: "spawn" | "status" | "stop" | "resume",
   params: unknown,
 ): Promise<unknown> {
-  const { workflows, runtime } = session;
+  const { bridgeRuns, runtime } = session;
   if (method === "status") {
     const { id } = checked(Status, params, "params");
-    return id ? snapshotOf(workflows.get(id)) : workflows.all.map(snapshotOf);
+    return id ? snapshotOf(bridgeRuns.get(id)) : bridgeRuns.all.map(snapshotOf);
   }
   if (method === "stop") {
     const { id } = checked(OneRun, params, "params");
-    workflows.stop(id);
+    bridgeRuns.stop(id);
     return { id, status: "stopping" };
   }
   const usual = session.caller(undefined, { mayAsk: false });
@@ -38,14 +38,14 @@ export async function serveBridge(
   let workflow: Workflow;
   if (method === "spawn") {
     const { workflow: written, runsDir } = checked(Spawn, params, "params");
-    workflow = await workflows.spawn(
+    workflow = await bridgeRuns.spawn(
       readDefinition(written),
       caller,
       runsDir && makeFolder(resolveTyped(caller.cwd, runsDir)),
     );
   } else {
     const { id, reuseCompleted = false } = checked(OneRun, params, "params");
-    workflow = await workflows.resume(id, caller, reuseCompleted);
+    workflow = await bridgeRuns.resume(id, caller, reuseCompleted);
   }
   keepSnapshotFile(workflow, runtime.jobs);
   runtime.jobs.announce();

@@ -4,7 +4,7 @@ import { messageOf } from "../../../common/errors.ts";
 import { headAndTail } from "../../../common/text.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
 import { remarksOn } from "../../../jobs/remarks.ts";
-import type { Workflow } from "../../../service/workflows.ts";
+import type { Workflow } from "../../../service/bridge-runs.ts";
 import type { Snapshot } from "./client.ts";
 
 const OUTPUT_BYTES = 16 * 1024;

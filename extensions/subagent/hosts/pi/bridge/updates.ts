@@ -1,14 +1,14 @@
 import type { Jobs } from "../../../jobs/jobs.ts";
-import type { Workflows } from "../../../service/workflows.ts";
+import type { BridgeRuns } from "../../../service/bridge-runs.ts";
 import { CHANNELS, type EventBus } from "./client.ts";
 import { progressOf, snapshotOf } from "./snapshots.ts";
 
 /** Sends each change of a run on this session's bus. Returns the function that stops doing so. */
-export function relayUpdates(events: EventBus, jobs: Jobs, workflows: Workflows): () => void {
+export function relayUpdates(events: EventBus, jobs: Jobs, bridgeRuns: BridgeRuns): () => void {
   let timer: NodeJS.Immediate | undefined;
   const pending: unknown[] = [];
   const check = (): void => {
-    for (const workflow of workflows.all) {
+    for (const workflow of bridgeRuns.all) {
       const progress = progressOf(workflow);
       if (progress === workflow.announced) continue;
       workflow.announced = progress;

@@ -16,12 +16,12 @@ import { say } from "./output.ts";
 const BY_USER = { ...STOPPED, cause: "The user stopped it." };
 
 export async function showJobs(session: Session, ctx: ExtensionContext, text: string): Promise<void> {
-  const { runtime, workflows } = session;
+  const { runtime, bridgeRuns } = session;
   const [first, second] = text.trim().split(/\s+/);
   if (first === "stop") {
     if (!second) throw new Refusal("invalid", "Name what to stop: /jobs stop <id>");
     if (!second.startsWith("wf_")) return say(ctx, headline((await runtime.stop(second, BY_USER)).record));
-    workflows.stop(second);
+    bridgeRuns.stop(second);
     return say(ctx, `${second} is stopping.`);
   }
   if (first === "detach") {

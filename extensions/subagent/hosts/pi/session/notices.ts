@@ -7,7 +7,7 @@ import type { Job } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
 import { isUndelivered } from "../../../jobs/lifecycle.ts";
 import { headline, report } from "../../../jobs/report.ts";
-import type { Workflows } from "../../../service/workflows.ts";
+import type { BridgeRuns } from "../../../service/bridge-runs.ts";
 import { untilIdle } from "../workarounds/polling.ts";
 import type { Deliveries } from "./deliveries.ts";
 import { type JobsMessage, jobsMessage, nextSteps } from "./results.ts";
@@ -18,7 +18,7 @@ const HEADING = "News from subagent jobs (not a message from the user):";
 
 interface NoticeSources {
   jobs: Jobs;
-  workflows: Workflows;
+  bridgeRuns: BridgeRuns;
   deliveries: Deliveries;
   sessionEnded: AbortSignal;
 }
@@ -97,7 +97,7 @@ export class Notices {
 
   /** Print and JSON modes exit when the agent settles, so it may not settle while its jobs run. */
   private awaitJobs(signal: AbortSignal | undefined): Promise<void> {
-    const { jobs, workflows } = this.sources;
+    const { jobs, bridgeRuns } = this.sources;
     // Detached work from before this pi started is not its to wait for.
     const isOlder = (job: Job): boolean => job instanceof StoredJob && job.record.createdAt < performance.timeOrigin;
     const started = (): Job[] =>
@@ -112,7 +112,7 @@ export class Notices {
     const isBusy = (): boolean =>
       started().some((job) => (!job.isOver || jobs.isHeld(job)) && !(job instanceof StoredJob && awaitsAnswer(job))) ||
       jobs.current.some((job) => job.holds.any) ||
-      workflows.running.length > 0;
+      bridgeRuns.running.length > 0;
     return jobs.until(started(), () => hasNotice() || !isBusy(), signal);
   }
 

@@ -4,6 +4,7 @@ import type { AskUser } from "../../../jobs/ask-user.ts";
 import type { Job } from "../../../jobs/job.ts";
 import type { Caller } from "../../../plans/caller.ts";
 import type { PreparedPlan } from "../../../plans/prepare.ts";
+import { BridgeRuns } from "../../../service/bridge-runs.ts";
 import { Runtime } from "../../../service/runtime.ts";
 import { Workflows } from "../../../service/workflows.ts";
 import type { Run } from "../../../workflows/run.ts";
@@ -32,6 +33,7 @@ export class Session {
   readonly id: string;
   readonly runtime: Runtime;
   readonly workflows: Workflows;
+  readonly bridgeRuns: BridgeRuns;
   readonly dialogs: Dialogs;
   readonly deliveries: Deliveries;
   readonly foreground: Foreground;
@@ -45,23 +47,24 @@ export class Session {
 
   constructor(pi: ExtensionAPI, ctx: ExtensionContext) {
     processState.runtime ??= new Runtime(getAgentDir(), sharedPool());
-    processState.workflows ??= new Workflows(processState.runtime);
-    const { runtime, workflows } = processState;
+    processState.bridgeRuns ??= new BridgeRuns(processState.runtime);
+    const { runtime, bridgeRuns } = processState;
     const { jobs } = runtime;
     this.pi = pi;
     this.ctx = ctx;
     this.id = ctx.sessionManager.getSessionId();
     this.runtime = runtime;
-    this.workflows = workflows;
+    this.workflows = new Workflows(runtime);
+    this.bridgeRuns = bridgeRuns;
     this.dialogs = new Dialogs(ctx, this.ended);
     this.deliveries = new Deliveries(pi, jobs, this.id, this.ended);
     this.foreground = new Foreground(this.ended);
     this.backgroundKey = new BackgroundKey(ctx);
     this.switching = new SessionSwitch(pi, this.ended);
-    this.notices = new Notices(pi, ctx, { jobs, workflows, deliveries: this.deliveries, sessionEnded: this.ended });
+    this.notices = new Notices(pi, ctx, { jobs, bridgeRuns, deliveries: this.deliveries, sessionEnded: this.ended });
     this.cleanups = [
-      showWidget(ctx, jobs, workflows, (job) => this.foreground.has(job)),
-      relayUpdates(pi.events, jobs, workflows),
+      showWidget(ctx, jobs, bridgeRuns, (job) => this.foreground.has(job)),
+      relayUpdates(pi.events, jobs, bridgeRuns),
       keepJobsInContext(pi, jobs, this.id),
       this.relayDialogs(),
     ];

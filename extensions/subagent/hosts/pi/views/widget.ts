@@ -3,7 +3,7 @@ import { oneLine } from "../../../common/text.ts";
 import type { Job } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
 import { overrideLabel } from "../../../jobs/report.ts";
-import type { Workflow, Workflows } from "../../../service/workflows.ts";
+import type { BridgeRuns, Workflow } from "../../../service/bridge-runs.ts";
 import { duration, figuresOf, fit, titleOf } from "./job-lines.ts";
 import { drawn } from "./results.ts";
 import { viewOf } from "./view-of.ts";
@@ -22,7 +22,7 @@ const RPC_WIDTH = 100;
 export function showWidget(
   ctx: ExtensionContext,
   jobs: Jobs,
-  workflows: Workflows,
+  bridgeRuns: BridgeRuns,
   isInForeground: (job: Job) => boolean,
 ): () => void {
   if (!ctx.hasUI) return () => {};
@@ -32,7 +32,7 @@ export function showWidget(
   const redraw = (): void => {
     const unfinished = jobs.current.filter((job) => !job.isOver);
     const inBackground = unfinished.filter((job) => !job.record.workflow && !isInForeground(job));
-    const lines = widgetLines(workflows.running, inBackground, ui.theme);
+    const lines = widgetLines(bridgeRuns.running, inBackground, ui.theme);
     if (lines.join("\n") !== shown) setLines(ctx, KEY, lines.length > 0 ? (width) => fit(lines, width) : undefined);
     shown = lines.join("\n");
     timer = unfinished.length > 0 ? setTimeout(redraw, mode === "tui" ? TICK_MS : TICK_MS * 2).unref() : undefined;
@@ -63,10 +63,10 @@ export function setLines(
   ui.setWidget(key, plainLines);
 }
 
-function widgetLines(workflows: Workflow[], jobs: Job[], theme: Theme): string[] {
+function widgetLines(bridgeRuns: Workflow[], jobs: Job[], theme: Theme): string[] {
   const queuedLast = jobs.toSorted((a, b) => Number(a.life.phase === "queued") - Number(b.life.phase === "queued"));
   const rows = [
-    ...workflows.map((workflow) => workflowRow(workflow, theme)),
+    ...bridgeRuns.map((workflow) => workflowRow(workflow, theme)),
     ...queuedLast.map((job) => jobRow(job, theme)),
   ];
   if (rows.length === 0) return [];
