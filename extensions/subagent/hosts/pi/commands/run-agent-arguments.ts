@@ -1,8 +1,7 @@
 import { type Static, Type } from "@sinclair/typebox";
-import { Refusal } from "../../../common/errors.ts";
-import { checked, oneOf } from "../../../common/schema.ts";
-import { didYouMean } from "../../../common/search.ts";
+import { oneOf } from "../../../common/schema.ts";
 import { ISOLATIONS, SCOPES, THINKING_LEVELS } from "../../../common/vocabulary.ts";
+import { readFlags } from "./flags.ts";
 
 export const FLAGS = {
   "--scope": "Which agents to look among",
@@ -16,7 +15,6 @@ export const FLAGS = {
   "--detach": "Like --background, and it goes on when pi quits",
   "--yes-project-agents": "Run a project agent without asking",
 };
-export const VALUE_FLAGS = ["--scope", "--model", "--thinking", "--isolation", "--add-dir", "--check"];
 
 const Flags = Type.Partial(
   Type.Object({
@@ -39,30 +37,8 @@ const USAGE =
 
 /** Reads the leading flags. `rest` starts at the agent's name, and is exactly as typed. */
 export function parseFlags(text: string): { flags: Flags; rest: string } {
-  const flags: Record<string, string | string[] | boolean> = {};
-  const addDirs: string[] = [];
-  let rest = text.trimStart();
-  const take = (pattern: RegExp): string => {
-    const [whole = "", ...groups] = pattern.exec(rest) ?? [];
-    rest = rest.slice(whole.length);
-    return groups.find((group) => group !== undefined) ?? "";
-  };
-  while (rest.startsWith("-")) {
-    const name = take(/^([^\s=]+)/);
-    if (!(name in FLAGS))
-      throw new Refusal("invalid", `There is no flag ${name}.${didYouMean(name, Object.keys(FLAGS))} ${USAGE}`);
-    if (VALUE_FLAGS.includes(name)) {
-      const value = take(/^(?:=|\s+(?!-))(?:"([^"]*)"|'([^']*)'|(\S+))/);
-      if (!value) throw new Refusal("invalid", `${name} needs a value. ${USAGE}`);
-      if (name === "--check" && name in flags)
-        throw new Refusal("invalid", "Give --check once. Join commands with &&.");
-      if (name === "--add-dir") addDirs.push(value);
-      flags[name] = name === "--add-dir" ? addDirs : value;
-    } else if (rest.startsWith("=")) throw new Refusal("invalid", `${name} takes no value. ${USAGE}`);
-    else flags[name] = true;
-    rest = rest.trimStart();
-  }
-  return { flags: checked(Flags, flags, "/run-agent"), rest };
+  const once = { "--check": "Join commands with &&." };
+  return readFlags({ name: "/run-agent", flags: Flags, usage: USAGE, once }, text);
 }
 
 /** A name may hold spaces: it is the quoted text, else the longest known name that fits, else the first word. */

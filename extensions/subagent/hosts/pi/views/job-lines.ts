@@ -2,6 +2,7 @@ import { getMarkdownTheme, type Theme } from "@earendil-works/pi-coding-agent";
 import { Markdown, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { oneLine, printable } from "../../../common/text.ts";
 import type { Remark } from "../../../jobs/remarks.ts";
+import { figuresOf } from "../../figures.ts";
 
 /** A job as it is drawn. pi stores these with a session, so a later release must still draw them. */
 export interface JobView {
@@ -36,7 +37,6 @@ const SYMBOLS: Record<string, [string, Colour]> = {
 };
 const REMARK_COLOURS: Partial<Record<Remark["kind"], Colour>> = { cause: "error", question: "warning" };
 export const BACKGROUND_HINT = "ctrl+b to background";
-const QUIET_MS = 30_000;
 const COLLAPSED_JOBS = 8;
 const EXPANDED_LINES = 600;
 const PREVIEW_LENGTH = 2000;
@@ -60,11 +60,6 @@ function kindsFromStatus(view: JobView): Remark["kind"][] {
   return view.status === "asking" ? ["question"] : [];
 }
 
-export function duration(ms: number): string {
-  const seconds = Math.floor(ms / 1000);
-  return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${String(seconds % 60).padStart(2, "0")}s`;
-}
-
 export function fit(lines: string[], width: number): string[] {
   // The cut ends with a reset of all styles, which would punch a hole in pi's background.
   return lines.map((line) => truncateToWidth(line, width, "…").replaceAll("\x1b[0m", "\x1b[22;39m"));
@@ -84,17 +79,6 @@ export function titleOf(view: JobView, theme: Theme): string {
   const [symbol, colour] = SYMBOLS[view.status] ?? ["✗", "error"];
   const state = view.status === "success" || view.status === "running" ? "" : ` ${theme.fg(colour, view.status)}`;
   return `${theme.fg(colour, symbol)} ${theme.bold(oneLine(view.label, 60))}${state}`;
-}
-
-export function figuresOf({ elapsedMs, quietMs = 0, tokens, cost }: JobView): string {
-  return [
-    elapsedMs !== undefined && duration(elapsedMs),
-    quietMs >= QUIET_MS && `quiet ${duration(quietMs)}`,
-    tokens > 0 && `${tokens < 1000 ? tokens : `${(tokens / 1000).toFixed(1)}k`} tokens`,
-    cost > 0 && `$${cost.toFixed(cost < 0.1 ? 4 : 2)}`,
-  ]
-    .filter(Boolean)
-    .join(" · ");
 }
 
 /** One line where it fits, two where it does not. */

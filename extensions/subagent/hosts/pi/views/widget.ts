@@ -4,7 +4,8 @@ import type { Job } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
 import { overrideLabel } from "../../../jobs/report.ts";
 import type { BridgeRuns, Workflow } from "../../../service/bridge-runs.ts";
-import { duration, figuresOf, fit, titleOf } from "./job-lines.ts";
+import { duration, figuresOf } from "../../figures.ts";
+import { fit, titleOf } from "./job-lines.ts";
 import { drawn } from "./results.ts";
 import { viewOf } from "./view-of.ts";
 
