@@ -68,3 +68,8 @@ test("links in the docs lead to a page and a heading", () => {
     }
   }
 });
+
+test("only paths.ts goes by its own location, since the code runs compiled into one file", () => {
+  const asksWhereItIs = (file) => /(?<!createRequire\()import\.meta/.test(read(join(SOURCE, file)));
+  expect(globSync("**/*.ts", { cwd: SOURCE }).filter(asksWhereItIs)).toEqual(["common/paths.ts"]);
+});

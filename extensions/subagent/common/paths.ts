@@ -5,6 +5,11 @@ import { fileURLToPath } from "node:url";
 
 export const PACKAGE_ROOT = fileURLToPath(new URL("../../..", import.meta.url));
 
+/** A file under `extensions/subagent/`. The code runs compiled into one file, so no module can go by its own location. */
+export function sourcePath(path: string): string {
+  return join(PACKAGE_ROOT, "extensions", "subagent", path);
+}
+
 /** Resolves a path as a person types it, `~` included. */
 export function resolveTyped(base: string, path: string): string {
   return resolve(

@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { execa } from "execa";
+import { sourcePath } from "../common/paths.ts";
 import type { Launch } from "./launch.ts";
 import { remoteGuardScript } from "./launcher.ts";
 import type { Mark } from "./mark.ts";
 
-const SCRIPT = fileURLToPath(new URL("guard.sh", import.meta.url));
+const SCRIPT = sourcePath("process/guard.sh");
 /** The script needs about three seconds at worst, but a launcher's connection can hang. */
 const PATIENCE_MS = 10_000;
 

@@ -152,6 +152,7 @@ test("a run outlives /reload, /fork and /new, and can be stopped from the next s
 
 test("the example extension in the docs works, even when nothing is compiled yet", async ({ world, model }) => {
   rmSync(join(world.tmp, "jiti"));
+  rmSync(join(ROOT, "node_modules/.cache/pi-deputy/hosts-pi-register-features.ts"), { recursive: true, force: true });
   mkdirSync(join(world.cwd, "node_modules"));
   symlinkSync(ROOT, join(world.cwd, "node_modules/pi-deputy"));
   model

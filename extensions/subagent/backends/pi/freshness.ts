@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { digestOf, readStored } from "../../common/files.ts";
-import { ancestors, PACKAGE_ROOT, resolveTyped } from "../../common/paths.ts";
+import { ancestors, PACKAGE_ROOT, resolveTyped, sourcePath } from "../../common/paths.ts";
 import type { Launch } from "../../process/child.ts";
 
 const CONFIGURATION = [
@@ -38,7 +38,7 @@ export function fingerprint(launch: Launch, agentDir: string): string {
     ...[join(agentDir, "npm", "package-lock.json"), join(agentDir, "git")],
     // This package's own code is fixed for as long as this module is loaded.
     ...[...listed, ...given].filter(
-      (path) => join(path, "/") !== PACKAGE_ROOT && dirname(path) !== join(import.meta.dirname, "child"),
+      (path) => join(path, "/") !== PACKAGE_ROOT && dirname(path) !== sourcePath("backends/pi/child"),
     ),
   ];
   return digestOf(JSON.stringify([launch, process.env, identityOf(launch.cwd), paths.map((path) => stampOf(path, 4))]));

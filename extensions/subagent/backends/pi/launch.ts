@@ -1,6 +1,5 @@
 import { isAbsolute } from "node:path";
-import { fileURLToPath } from "node:url";
-import { isInside } from "../../common/paths.ts";
+import { isInside, sourcePath } from "../../common/paths.ts";
 import type { Settings } from "../../common/settings.ts";
 import { savedTrust } from "../../common/trust.ts";
 import { type Launch, Scratch } from "../../process/child.ts";
@@ -11,7 +10,7 @@ import { PI } from "./facts.ts";
 import { sendChildExtension } from "./far/extension-files.ts";
 import { parentFromAfar } from "./far/parent.ts";
 
-const CHILD_EXTENSION = fileURLToPath(new URL("child/index.ts", import.meta.url));
+const CHILD_EXTENSION = sourcePath("backends/pi/child/index.ts");
 
 /** Returns undefined when pi is not installed. */
 export function piLaunch(setup: ChildSetup): Launch | undefined {

@@ -1,10 +1,6 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { onFirstUse } from "../workarounds/imports.ts";
-import type { Loader } from "./loader.ts";
-
-/** This is the least that can start a child, so it loads before everything else. */
-const earlyStart = onFirstUse(() => import("../session/early-start.ts"));
+import { features, type Loader } from "./loader.ts";
 
 /** A model takes seconds to write a task, which is time enough to start the children for it. */
 export function registerEarlyStart(pi: ExtensionAPI, loader: Loader): void {
@@ -33,7 +29,7 @@ function childrenNeeded({ content }: AssistantMessage): number {
 }
 
 async function getReady(loader: Loader, ctx: ExtensionContext, children: number): Promise<void> {
-  const { startEarly } = await earlyStart();
+  const { startEarly } = await features();
   startEarly(ctx, children);
   const { session } = await loader.load();
   session.readAhead();

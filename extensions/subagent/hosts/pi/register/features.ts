@@ -7,6 +7,7 @@ export { reportingErrors } from "../commands/output.ts";
 export { runAgentCommand } from "../commands/run-agent.ts";
 export { completeRunAgent } from "../commands/run-agent-completion.ts";
 export { runTemplateAsAgent } from "../commands/templates.ts";
+export { startEarly } from "../session/early-start.ts";
 export { stopOnQuit } from "../session/quitting.ts";
 export { Session } from "../session/session.ts";
 export { actOnJob } from "../tools/job.ts";

@@ -2,11 +2,14 @@ import type { ExtensionAPI, ExtensionContext, SessionShutdownEvent } from "@eare
 import { HAS_JOBS } from "../session/entry-types.ts";
 import { processState } from "../session/process-state.ts";
 import type { Session } from "../session/session.ts";
-import { onFirstUse } from "../workarounds/imports.ts";
+import { onFirstUse, piRequire } from "../workarounds/imports.ts";
 
 type Features = typeof import("./features.ts");
 
-const features = onFirstUse(() => import("./features.ts"));
+export const features = onFirstUse(async () => {
+  const { loadCompiled } = await import("../../../../../bin/compiled.js");
+  return loadCompiled("hosts/pi/register/features.ts", piRequire()) as Features;
+});
 
 /** Keeps everything but registrations out of start-up: the rest loads when it is first needed. */
 export class Loader {

@@ -2,7 +2,6 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { BoundaryResult, BoundaryState, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { UNANSWERED } from "../../../backends/parent-tools.ts";
 import { oneLine, paragraphs } from "../../../common/text.ts";
-import { StoredJob } from "../../../jobs/control/stored-job.ts";
 import type { Job } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
 import { isUndelivered } from "../../../jobs/lifecycle.ts";
@@ -15,6 +14,10 @@ import { type JobsMessage, jobsMessage, nextSteps } from "./results.ts";
 /** Notices that come within this time of the first make one message. */
 const MERGE_MS = 200;
 const HEADING = "News from subagent jobs (not a message from the user):";
+
+function runsElsewhere({ record }: Job): boolean {
+  return record.owner.pid !== process.pid;
+}
 
 interface NoticeSources {
   jobs: Jobs;
@@ -99,18 +102,18 @@ export class Notices {
   private awaitJobs(signal: AbortSignal | undefined): Promise<void> {
     const { jobs, bridgeRuns } = this.sources;
     // Detached work from before this pi started is not its to wait for.
-    const isOlder = (job: Job): boolean => job instanceof StoredJob && job.record.createdAt < performance.timeOrigin;
+    const isOlder = (job: Job): boolean => runsElsewhere(job) && job.record.createdAt < performance.timeOrigin;
     const started = (): Job[] =>
       jobs.current.filter((job) => job.record.owner.session === this.sessionId && !isOlder(job));
     // The agent has read these questions, and has ended its turn without answering them.
     const ignored = (): Job[] => started().filter(({ life }) => life.phase === "asking" && !isUndelivered(life));
-    for (const job of ignored()) if (!(job instanceof StoredJob)) job.message(UNANSWERED);
+    for (const job of ignored()) if (!runsElsewhere(job)) job.message(UNANSWERED);
     // A detached run goes on waiting for an answer from anywhere, and does not need this pi for that.
     const awaitsAnswer = ({ record }: Job): boolean =>
       ignored().some((asker) => asker.record.position?.run === record.position?.run);
     const hasNotice = (): boolean => this.pending.some((job) => !job.record.workflow);
     const isBusy = (): boolean =>
-      started().some((job) => (!job.isOver || jobs.isHeld(job)) && !(job instanceof StoredJob && awaitsAnswer(job))) ||
+      started().some((job) => (!job.isOver || jobs.isHeld(job)) && !(runsElsewhere(job) && awaitsAnswer(job))) ||
       jobs.current.some((job) => job.holds.any) ||
       bridgeRuns.running.length > 0;
     return jobs.until(started(), () => hasNotice() || !isBusy(), signal);

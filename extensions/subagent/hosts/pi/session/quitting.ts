@@ -21,7 +21,7 @@ function describeStopped(records: JobRecord[]): string | undefined {
   if (records.length === 0) return undefined;
   const started = records.find(({ conversation }) => conversation);
   const advice = started
-    ? `To continue a job from where it stopped, open it in /jobs, or run: deputy message ${started.id} "Go on"`
+    ? `To continue a job from where it stopped, open it in /jobs, or run:\n  deputy message ${started.id} "Go on"`
     : "Nothing had started yet, so ask again for what is still wanted.";
   return [`Stopped before the end, ${counted(records)}:`, ...listed(records, whatItLeft), advice].join("\n");
 }
@@ -29,7 +29,7 @@ function describeStopped(records: JobRecord[]): string | undefined {
 function describeGoingOn(records: JobRecord[]): string | undefined {
   const [first] = records;
   if (!first) return undefined;
-  const advice = `Results arrive when their conversation is next open. To watch a job, run: deputy follow ${first.id}`;
+  const advice = `A result arrives when its conversation is resumed. To watch a job or read its result, run:\n  deputy follow ${first.id}`;
   return [`Still running without this pi, ${counted(records)}:`, ...listed(records, () => []), advice].join("\n");
 }
 

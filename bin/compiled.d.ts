@@ -1,0 +1,1 @@
+export function loadCompiled(entry: string, piRequire?: (name: string) => unknown): unknown;
