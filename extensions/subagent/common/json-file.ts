@@ -6,7 +6,7 @@ import { Refusal } from "./errors.ts";
 import { schemaFaults } from "./schema.ts";
 
 /** Settings are read synchronously, and most people have none, so the parser is required at its first use. */
-function jsonc(): typeof Jsonc {
+export function jsonc(): typeof Jsonc {
   return createRequire(import.meta.url)("jsonc-parser");
 }
 
@@ -48,12 +48,12 @@ function parseTree(path: string, text: string): Jsonc.Node | undefined {
 }
 
 /** Turns `CommaExpected` into `comma expected`. */
-function inWords(code: string): string {
+export function inWords(code: string): string {
   return code.replace(/\B[A-Z]/g, " $&").toLowerCase();
 }
 
 /** Where the value at `keys` starts. For a value that is missing, where the object that lacks it starts. */
-function offsetOf(tree: Jsonc.Node | undefined, keys: string[]): number {
+export function offsetOf(tree: Jsonc.Node | undefined, keys: string[]): number {
   let node = tree;
   for (const key of keys) {
     const child = node && jsonc().findNodeAtLocation(node, [node.type === "array" ? Number(key) : key]);
@@ -63,6 +63,6 @@ function offsetOf(tree: Jsonc.Node | undefined, keys: string[]): number {
   return node?.offset ?? 0;
 }
 
-function lineAt(text: string, offset: number): number {
+export function lineAt(text: string, offset: number): number {
   return text.slice(0, offset).split(/\r\n?|\n/).length;
 }

@@ -4,6 +4,9 @@ export const LIMITS = {
   itemsPerCall: 32,
   agentsPerWorkflow: 100,
   phases: 32,
+  /** Of a `repeat`, multiplied by those around it. */
+  rounds: 100,
+  workflowDepth: 64,
   concurrency: 16,
   taskBytes: 16 * MIB,
   agentFileBytes: MIB,

@@ -40,7 +40,7 @@ export function schemaFaults(schema: TSchema, value: unknown, root = ""): Schema
   return [...faults.values()];
 }
 
-function placeName(root: string, keys: string[]): string {
+export function placeName(root: string, keys: string[]): string {
   const steps = keys.map((key) => (/^\d+$/.test(key) ? `[${key}]` : `.${key}`));
   return `${root}${steps.join("")}`.replace(/^\./, "");
 }

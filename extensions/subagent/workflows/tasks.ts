@@ -1,17 +1,9 @@
 import { messageOf } from "../common/errors.ts";
 import type { AgentPhase, FanOut } from "../plans/plan.ts";
 import { checkTask, type PreparedStep } from "../plans/prepare.ts";
-import { arrayAt, fillTemplate, type TemplateValues } from "./templates.ts";
+import { arrayAt, fillTemplate, type TemplateValues, UnusableOutput } from "./templates.ts";
 
-/** A fan-out cannot use an earlier step's answer, although that step succeeded. */
-export class UnusableOutput extends Error {
-  readonly output: string;
-
-  constructor(output: string, message: string) {
-    super(message);
-    this.output = output;
-  }
-}
+export { UnusableOutput };
 
 /** A phase's tasks with their placeholders filled: one for each step, or in a fan-out one for each item. */
 export function tasksOf(phase: AgentPhase<PreparedStep>, values: TemplateValues): string[] {
@@ -22,6 +14,7 @@ export function tasksOf(phase: AgentPhase<PreparedStep>, values: TemplateValues)
       filled(phase.steps[0].task, { ...values, item: { name: expand.item, value } }),
     );
   } catch (error) {
+    if (error instanceof UnusableOutput) throw error;
     throw new UnusableOutput(expand.from, messageOf(error));
   }
 }

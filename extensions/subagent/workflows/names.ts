@@ -1,0 +1,114 @@
+import { isRecord } from "../common/schema.ts";
+import { didYouMean, typosOf } from "../common/search.ts";
+import type { Faults } from "./faults.ts";
+import { type Placeholder, placeholdersIn } from "./templates.ts";
+
+const PLACEHOLDER_NAMES = ["task", "previous", "outputs", "inputs"];
+
+/** Knows the inputs and outputs of a workflow as it is read, and checks each use of them. */
+export class Names {
+  usesTask = false;
+  private readonly faults: Faults;
+  private readonly inputs: string[];
+  /** Each output's JSON Schema, where it has one. */
+  private readonly outputs = new Map<string, unknown>();
+  /** The outputs that the current phase may use, which leaves out its own. */
+  private earlier = new Set<string>();
+  /** Inside a `repeat`, the uses that wait for its end, since a round may use what the round before it named. */
+  private waiting: (() => void)[] | undefined;
+
+  constructor(faults: Faults, inputs: string[]) {
+    this.faults = faults;
+    this.inputs = inputs;
+  }
+
+  startPhase(): void {
+    this.earlier = new Set(this.outputs.keys());
+  }
+
+  isEarlier(output: string): boolean {
+    return this.earlier.has(output);
+  }
+
+  inRepeat<Result>(read: () => Result): Result {
+    if (this.waiting) return read();
+    this.waiting = [];
+    const result = read();
+    this.startPhase();
+    for (const check of this.waiting) check();
+    this.waiting = undefined;
+    return result;
+  }
+
+  nameOutput(name: string | undefined, place: string, schema?: unknown): void {
+    if (!name) return;
+    if (this.outputs.has(name)) this.faults.error(place, `"${name}" is already the name of another output`);
+    this.outputs.set(name, schema);
+  }
+
+  /** `item` is what a fan-out calls its item, which may be `inputs`. */
+  checkTemplate(template: string, place: string, item?: string): void {
+    for (const placeholder of placeholdersIn(template)) {
+      const { written, name, keys } = placeholder;
+      if (name === item) continue;
+      if (written === "{task}") this.usesTask = true;
+      else if (name === "inputs" && keys.length > 0) this.checkInput(placeholder, place);
+      else if (name === "outputs" && keys.length > 0) {
+        const check = (): void => this.checkOutput(placeholder, place);
+        if (this.waiting) this.waiting.push(check);
+        else check();
+      } else if (written !== "{previous}") this.warnOfTypo(placeholder, place, item);
+    }
+  }
+
+  /** Anything else would be compared as it is written, and so would always give the same answer. */
+  checkComparedValue(value: string, place: string): void {
+    const [placeholder] = placeholdersIn(value);
+    const isUndeclared = placeholder?.name === "inputs" && this.inputs.length === 0;
+    if (placeholder?.written === value && namesAValue(placeholder) && !isUndeclared) this.checkTemplate(value, place);
+    else
+      this.faults.error(place, 'must be one placeholder, such as "{outputs.NAME.field}" or a declared "{inputs.NAME}"');
+  }
+
+  refusePlaceholders(text: string | undefined, place: string, advice: string): void {
+    // To a shell, `${task}` is a variable.
+    const found = placeholdersIn(text?.replace(/\$\{\w+\}/g, "") ?? "").find(namesAValue);
+    if (found) this.faults.error(place, `holds ${found.written}, which is never filled in there. ${advice}`);
+  }
+
+  private checkInput({ written, keys: [name = ""] }: Placeholder, place: string): void {
+    if (this.inputs.includes(name)) return;
+    // A workflow with no inputs may be quoting another program's template.
+    if (this.inputs.length === 0)
+      this.faults.warn(place, `holds ${written}, which stays as it is: there are no inputs.`);
+    else this.faults.error(place, `uses ${written}, which inputs does not declare.${didYouMean(name, this.inputs)}`);
+  }
+
+  private checkOutput({ written, keys: [name = "", ...fields] }: Placeholder, place: string): void {
+    if (!this.isEarlier(name)) {
+      this.faults.error(place, `uses ${written}, which no earlier phase names`);
+      return;
+    }
+    const known = fieldsInstead(this.outputs.get(name), fields);
+    if (known) this.faults.error(place, `uses ${written}, but the fields there are ${known.join(", ")}`);
+  }
+
+  private warnOfTypo({ written, name }: Placeholder, place: string, item?: string): void {
+    if (item && name === "item") return;
+    const [meant] = typosOf(name, [...PLACEHOLDER_NAMES, ...(item ? [item] : [])]);
+    if (meant) this.faults.warn(place, `holds ${written}, which is no placeholder and stays as it is.`);
+  }
+}
+
+function namesAValue({ name, keys }: Placeholder): boolean {
+  return (keys.length > 0 ? ["outputs", "inputs"] : ["task", "previous"]).includes(name);
+}
+
+/** The fields that a schema lists, at the point where `path` asks for one that it does not. */
+function fieldsInstead(schema: unknown, [field, ...rest]: string[]): string[] | undefined {
+  if (field === undefined || !isRecord(schema) || !isRecord(schema.properties)) return undefined;
+  if (Object.hasOwn(schema.properties, field)) return fieldsInstead(schema.properties[field], rest);
+  const mayAddFields = ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if"];
+  const isRequired = Array.isArray(schema.required) && schema.required.includes(field);
+  return isRequired || mayAddFields.some((keyword) => schema[keyword]) ? undefined : Object.keys(schema.properties);
+}
