@@ -13,7 +13,7 @@ export interface ConsentRequest {
   title: string;
   /** Lines that are safe to draw. They are shown whole. */
   facts: string[];
-  /** It asks for `yolo`, or would launch commands of its own. */
+  /** It asks for `yolo`, would launch commands of its own, or lies where a confined writer could have put it. */
   risky: boolean;
 }
 

@@ -46,7 +46,7 @@ export function workflowRequest({ name, path, digest, plan }: ConsentSubject): C
     title: `Run the project workflow "${name}"?`,
     // Nothing is shortened, and line breaks and unseen characters are spelt out.
     facts: [summary, ...powers].map((fact) => spelledOut(fact).replaceAll("\n", "‹newline›")),
-    risky: powers.length > 0,
+    risky: powers.length > 0 || isBelowACheckoutsTop(path),
   };
 }
 

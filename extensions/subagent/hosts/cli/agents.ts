@@ -5,6 +5,8 @@ import { createAgentFile } from "../../agents/starter.ts";
 import { resolveTyped, shortPath } from "../../common/paths.ts";
 import { readUserSettings } from "../../common/settings.ts";
 import { counted } from "../../common/text.ts";
+import { checkWorkflows } from "../../workflows/check.ts";
+import { WORKFLOW_ENDING } from "../../workflows/saved.ts";
 import { placeOf } from "../standalone.ts";
 import { knownBackends, nameFrom, openCatalog, PLACE_FLAGS, PLACE_USAGE } from "./catalog.ts";
 import { ANY_NUMBER, type Command, readArguments, textFlag } from "./command.ts";
@@ -46,18 +48,29 @@ export const create: Command = {
 
 export const check: Command = {
   usage: "check [paths…]",
-  summary: "Find what would keep an agent from loading, or from being limited",
+  summary: "Find what would keep an agent or a workflow from loading, or an agent from being limited",
   async run(args) {
     const { words } = readArguments(args, {}, ANY_NUMBER);
     const place = placeOf();
     const backends = knownBackends(readUserSettings(place.agentDir));
     const paths = words.map((path) => resolveTyped(place.cwd, path));
-    const { agents, problems } = checkAgents(place, paths, (name) => backends.get(name));
+    const agentPaths = paths.filter((path) => !WORKFLOW_ENDING.test(path));
+    const onlyWorkflows = paths.length > 0 && agentPaths.length === 0;
+    const { agents, problems: ofAgents } = onlyWorkflows
+      ? { agents: 0, problems: [] }
+      : checkAgents(place, agentPaths, (name) => backends.get(name));
+    const { workflows, problems: ofWorkflows } = checkWorkflows(place, paths);
+    const problems = [...ofAgents, ...ofWorkflows];
     const warnings = problems.filter(({ severity }) => severity === "warning").length;
     const errors = problems.length - warnings;
     const lines = problems.map((problem) => problemLine(problem, place.cwd));
-    const summary = [counted(agents, "agent"), counted(errors, "error"), counted(warnings, "warning")].join(", ");
-    return { text: [...lines, summary].join("\n"), json: { agents, problems }, exitCode: errors > 0 ? 1 : 0 };
+    const loaded = [counted(agents, "agent"), ...(workflows > 0 ? [counted(workflows, "workflow")] : [])];
+    const summary = [...loaded, counted(errors, "error"), counted(warnings, "warning")].join(", ");
+    return {
+      text: [...lines, summary].join("\n"),
+      json: { agents, workflows, problems },
+      exitCode: errors > 0 ? 1 : 0,
+    };
   },
 };
 

@@ -1,4 +1,5 @@
 import { findAgent } from "../../agents/catalog.ts";
+import type { Place } from "../../agents/folders.ts";
 import { Refusal } from "../../common/errors.ts";
 import { shortPath } from "../../common/paths.ts";
 import { readProjectSettings } from "../../common/settings.ts";
@@ -6,23 +7,29 @@ import { type ConsentRequest, rememberConsent } from "../../plans/consent.ts";
 import { modelWish } from "../../plans/model-wish.ts";
 import { agentRequest, settingsRequest } from "../../plans/project.ts";
 import { setupRequest } from "../../plans/worktree-setup.ts";
+import { workflowRequest } from "../../workflows/consent.ts";
+import { findWorkflow } from "../../workflows/saved.ts";
 import { placeOf, refuseInsideSubagent } from "../standalone.ts";
 import { knownBackends, nameFrom, openCatalog, type PlaceFlags } from "./catalog.ts";
 import { ANY_NUMBER, type Command, readArguments, switchFlag, textFlag } from "./command.ts";
 
-const FLAGS = { cwd: textFlag, "agents-dir": textFlag, settings: switchFlag, setup: switchFlag };
+const FLAGS = { cwd: textFlag, "agents-dir": textFlag, settings: switchFlag, setup: switchFlag, workflow: textFlag };
 
 export const trust: Command = {
-  usage: "trust <name> | --settings | --setup [--cwd DIR] [--agents-dir DIR]",
-  summary: "Consent to a project's agent, settings or set-up command, until it changes",
+  usage: "trust <name> | --workflow NAME | --settings | --setup [--cwd DIR] [--agents-dir DIR]",
+  summary: "Consent to a project's agent, workflow, settings or set-up command, until it changes",
   async run(args) {
     refuseInsideSubagent();
     const { flags, words } = readArguments(args, FLAGS, ANY_NUMBER);
     const { cwd, agentDir } = placeOf(flags.cwd);
     if (flags.settings && flags.setup) throw new Refusal("invalid", "Give --settings and --setup one at a time.");
-    const requestForProject = flags.setup ? requestForSetup : requestForSettings;
-    const request =
-      flags.settings || flags.setup ? requestForProject(cwd) : await requestForAgent(nameFrom(words), flags);
+    if (flags.workflow && (flags.settings || flags.setup || words.length > 0))
+      throw new Refusal("invalid", "Give --workflow by itself, and consent to the rest separately.");
+    let request: ConsentRequest;
+    if (flags.workflow) request = requestForWorkflow(flags.workflow, { cwd, agentDir });
+    else if (flags.setup) request = requestForSetup(cwd);
+    else if (flags.settings) request = requestForSettings(cwd);
+    else request = await requestForAgent(nameFrom(words), flags);
     await rememberConsent(agentDir, request, true);
     return {
       text: [`Allowed until it changes: ${shortPath(request.path, cwd)}`, ...request.facts].join("\n"),
@@ -47,6 +54,13 @@ function requestForSetup(cwd: string): ConsentRequest {
       "This project sets no worktree.setup in .pi/deputy.json, so there is nothing to consent to.",
     );
   return setupRequest(project.path, command);
+}
+
+function requestForWorkflow(name: string, place: Place): ConsentRequest {
+  const workflow = findWorkflow(place, name);
+  if (workflow.layer !== "project")
+    throw new Refusal("invalid", `${workflow.name} is your own workflow, which needs no consent.`);
+  return workflowRequest(workflow);
 }
 
 async function requestForAgent(name: string, flags: PlaceFlags): Promise<ConsentRequest> {

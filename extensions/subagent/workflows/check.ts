@@ -1,0 +1,49 @@
+import { join } from "node:path";
+import type { Problem } from "../agents/agent.ts";
+import { findAgent, loadCatalog } from "../agents/catalog.ts";
+import type { Place } from "../agents/folders.ts";
+import { isRefusal } from "../common/errors.ts";
+import { isFolder } from "../common/files.ts";
+import { readUserSettings } from "../common/settings.ts";
+import { stepsOf } from "../plans/plan.ts";
+import type { Reading } from "./reading.ts";
+import { fileAt, filesIn, readSaved, WORKFLOW_ENDING, type WorkflowFile, workflowFiles } from "./saved.ts";
+
+/** With no paths, checks the user's and the project's workflows, including those that another one shadows. */
+export function checkWorkflows(place: Place, paths: string[]): { workflows: number; problems: Problem[] } {
+  const found = paths.length === 0 ? workflowFiles(place) : paths.flatMap(filesAt);
+  const files = [...new Map(found.map((file) => [file.path, file])).values()];
+  const read = files.map((file) => {
+    const cwd = paths.length === 0 ? place.cwd : (projectOf(file) ?? place.cwd);
+    return readSaved(file, files, (reading) => checkAgentNames(reading, { ...place, cwd }));
+  });
+  return {
+    workflows: read.filter(({ workflow }) => workflow).length,
+    problems: read.flatMap(({ problems }) => problems),
+  };
+}
+
+/** A path is a workflow's file, a folder of them, or a project. */
+function filesAt(path: string): WorkflowFile[] {
+  if (isFolder(path)) return [path, join(path, ".pi", "chains")].flatMap((folder) => filesIn(folder, "project"));
+  return WORKFLOW_ENDING.test(path) ? [fileAt(path, "project")] : [];
+}
+
+/** A file in another project names that project's agents. */
+function projectOf({ path }: WorkflowFile): string | undefined {
+  const base = join(path, "../../..");
+  return path.startsWith(join(base, ".pi", "chains")) ? base : undefined;
+}
+
+function checkAgentNames({ plan, faults }: Reading, place: Place): void {
+  const settings = readUserSettings(place.agentDir);
+  const catalog = loadCatalog(place, plan.scope ?? settings.agentScope, settings);
+  for (const { agent = "", place: stepsPlace } of stepsOf(plan.phases)) {
+    try {
+      findAgent(catalog, agent);
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      faults.error(`${stepsPlace}.agent`, `cannot run. ${error.message}`);
+    }
+  }
+}
