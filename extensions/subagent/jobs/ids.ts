@@ -4,12 +4,14 @@ import { JOB_ID } from "./record.ts";
 
 const LISTED_MATCHES = 10;
 
-/** The whole id for the start of one, with or without `job_`. Text that matches no id is returned as it is. */
+/** The whole id for the start of one, with or without `job_` or `wf_`. Text that matches no id is returned as it is. */
 export function completeId(written: string, knownIds: () => string[]): string {
-  const digits = written.trim().toLowerCase().replace(/^job_/, "");
-  const start = `job_${digits}`;
-  if (JOB_ID.test(start)) return start;
-  const matches = digits ? [...new Set(knownIds())].filter((id) => id.startsWith(start)).sort() : [];
+  const typed = written.trim().toLowerCase();
+  if (JOB_ID.test(typed)) return typed;
+  const digits = typed.replace(/^(job|wf)_/, "");
+  const starts = digits === typed ? [`job_${digits}`, `wf_${digits}`] : [typed];
+  const fits = (id: string): boolean => starts.some((start) => id.startsWith(start));
+  const matches = digits ? [...new Set(knownIds())].filter(fits).sort() : [];
   if (matches.length <= 1) return matches[0] ?? written;
   const more = matches.length > LISTED_MATCHES ? ", …" : "";
   throw new Refusal(

@@ -34,7 +34,7 @@ export interface Coverage {
 }
 
 /** The full stop tells a whole line from one that a crash cut short. */
-const LINE = /^(job_[0-9a-f]{10}) (\d+) (job_[0-9a-f]{10})? ([0-9a-f ]+)\.$/gm;
+const LINE = /^((?:job|wf)_[0-9a-f]{10}) (\d+) (job_[0-9a-f]{10})? ([0-9a-f ]+)\.$/gm;
 
 /** A tag is a short digest of a key, so that a line stays short and holds nobody's text. */
 export function tagsOf(keys: Keys): string[] {

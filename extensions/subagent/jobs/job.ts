@@ -8,9 +8,9 @@ import { advance, isUndelivered, type Life, type LifeEvent } from "./lifecycle.t
 import { JobLog } from "./log.ts";
 import { Mailbox } from "./mailbox.ts";
 import type { Groundwork, PausedJob } from "./paused.ts";
-import { type JobRecord, queuedFor } from "./record.ts";
+import { isHeadJob, type JobRecord, queuedFor } from "./record.ts";
 import { Saver } from "./saver.ts";
-import type { JobStore } from "./store.ts";
+import { howToResume, type JobStore } from "./store.ts";
 
 const MAX_NOTES = 20;
 const KEPT_PROGRESS = 5;
@@ -157,7 +157,8 @@ export class Job {
 
   stop(reason: Failure): Promise<void> {
     if (this.move) return this.move.then(() => this.stop(reason));
-    const next = this.record.startedAt ? reason.next : RUN_AGAIN;
+    const usual = this.record.startedAt ? reason.next : RUN_AGAIN;
+    const next = isHeadJob(this) ? howToResume(this.id) : usual;
     // A job that has finished its work keeps its own outcome.
     if (!this.ending) this.apply({ type: "stop", reason: { ...reason, next } });
     return this.ended;

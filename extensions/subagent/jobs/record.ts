@@ -9,7 +9,12 @@ import { Worktree } from "../workspaces/record.ts";
 import { Check, CheckResult } from "./check-record.ts";
 import { Life } from "./lifecycle.ts";
 
-export const JOB_ID = /^job_[0-9a-f]{10}$/;
+export const JOB_ID = /^(job|wf)_[0-9a-f]{10}$/;
+
+/** A head job stands for a whole run of a workflow, and has that run's id. It has no child, and takes no slot. */
+export function isHeadJob({ id }: { id: string }): boolean {
+  return id.startsWith("wf_");
+}
 
 /** What to run. A follow-up runs the same again, so that editing an agent's file never widens an old job. */
 export const JobSpec = Type.Object({

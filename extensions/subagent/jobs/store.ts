@@ -11,7 +11,7 @@ import { parseJson } from "../common/schema.ts";
 import { JobIndex } from "./job-index.ts";
 import type { Life } from "./lifecycle.ts";
 import { isAlive } from "./owner.ts";
-import { JOB_ID, JobRecord, TranscriptEntry } from "./record.ts";
+import { isHeadJob, JOB_ID, JobRecord, TranscriptEntry } from "./record.ts";
 
 const DAY_MS = 24 * 3600 * 1000;
 /** The coarsest step in which a file system counts time. Two changes within it can leave a folder with the same date. */
@@ -23,9 +23,18 @@ const LOST: Failure = {
   next: "Check what it had done, then continue it with a message.",
 };
 
+export function howToResume(id: string): string {
+  return `To go on without repeating what succeeded, run: deputy workflow resume ${id}`;
+}
+
+export function lostRun(id: string): Failure {
+  return { outcome: "lost", cause: "The program that ran this workflow died before it ended.", next: howToResume(id) };
+}
+
 /** How a job reads once its owner has died. Only one that has a conversation of its own can be continued. */
-export function lostLife({ startedAt, conversation }: JobRecord): Life {
+export function lostLife({ id, startedAt, conversation }: JobRecord): Life {
   const ended = (failure: Failure): Life => ({ phase: "ended", failure, told: false });
+  if (isHeadJob({ id })) return ended(lostRun(id));
   if (!startedAt)
     return ended({ ...LOST, cause: "Not started. The program that was to run this job died.", next: RUN_AGAIN });
   return ended(conversation ? LOST : { ...LOST, next: `Check what it had done. ${RUN_AGAIN}` });
@@ -34,6 +43,8 @@ export function lostLife({ startedAt, conversation }: JobRecord): Life {
 /** A folder per job, so that windows share no file and damage stays within one job. */
 export class JobStore {
   readonly root: string;
+  /** The folder of the stored runs, which expire along with the jobs that they name. */
+  readonly runsRoot: string;
   readonly index: JobIndex;
   /** An empty file, which was last written when old jobs were last removed. */
   private readonly expiryMark: string;
@@ -41,6 +52,7 @@ export class JobStore {
 
   constructor(agentDir: string) {
     this.root = storePath(agentDir, "jobs");
+    this.runsRoot = storePath(agentDir, "runs");
     this.index = new JobIndex(storePath(agentDir, "job-index"));
     this.expiryMark = storePath(agentDir, "jobs-expired");
   }
@@ -106,21 +118,23 @@ export class JobStore {
     }
   }
 
-  /** Once a day, removes jobs untouched for the retention time. Worktrees live elsewhere and are never removed this way. */
+  /** Once a day, removes jobs and runs untouched for the retention time. Worktrees live elsewhere and are never removed this way. */
   async expire(): Promise<void> {
     const lastTime = statSync(this.expiryMark, { throwIfNoEntry: false })?.mtimeMs ?? 0;
     if (Math.abs(Date.now() - lastTime) < DAY_MS) return;
     const oldest = Date.now() - LIMITS.recordDays * DAY_MS;
-    for (const id of (await readdir(this.root)).filter((name) => JOB_ID.test(name))) {
-      // A job that cannot be removed, or that another process has just removed, must not keep the rest.
-      await this.removeIfOlder(id, oldest).catch(() => {});
+    const jobs = (await readdir(this.root)).filter((name) => JOB_ID.test(name)).map((id) => this.folder(id));
+    const runs = (await readdir(this.runsRoot).catch(() => [])).map((name) => join(this.runsRoot, name));
+    for (const path of [...jobs, ...runs]) {
+      // One that cannot be removed, or that another process has just removed, must not keep the rest.
+      await removeIfOlder(path, oldest).catch(() => {});
     }
     await writePrivate(this.expiryMark, "");
     await this.index.keepOnly(new Set(this.ids()));
   }
+}
 
-  private async removeIfOlder(id: string, oldest: number): Promise<void> {
-    const { mtimeMs } = await stat(this.folder(id));
-    if (mtimeMs < oldest) await rm(this.folder(id), { recursive: true, force: true });
-  }
+async function removeIfOlder(path: string, oldest: number): Promise<void> {
+  const { mtimeMs } = await stat(path);
+  if (mtimeMs < oldest) await rm(path, { recursive: true, force: true });
 }

@@ -11,14 +11,18 @@ import type { Job, Sender } from "../jobs/job.ts";
 import { Jobs } from "../jobs/jobs.ts";
 import type { PausedJob } from "../jobs/paused.ts";
 import { JobQuota } from "../jobs/quota.ts";
+import { isHeadJob } from "../jobs/record.ts";
 import type { Caller, Starter } from "../plans/caller.ts";
 import { countJobs, type Plan, type Step, stepsOf } from "../plans/plan.ts";
 import { checkTask, type PreparedPlan, prepareFollowUp, preparePlan } from "../plans/prepare.ts";
 import { Run } from "../workflows/run.ts";
+import { RunStore } from "../workflows/store.ts";
+import { answerApproval } from "./approving.ts";
 import { moveRun } from "./detached/move.ts";
 import { prepareToDetach } from "./detached/spawn.ts";
 import { dispatcherFor } from "./dispatcher.ts";
 import { asItStands, latestFollowUp, refuseIfInUse } from "./follow-ups.ts";
+import type { Heading } from "./heading.ts";
 
 export interface StartOptions {
   /** The id of a workflow, whose jobs report to it and not to the conversation. */
@@ -45,11 +49,12 @@ function jobCapOf({ phases, settings }: PreparedPlan): number {
 /** The one run path. A host holds one for as long as its process lives, and gives it plans. */
 export class Runtime {
   readonly jobs: Jobs;
+  readonly runs: RunStore;
   readonly pool: PiPool;
   /** Set by a host that has a user, for as long as it has one. */
   askUser: AskUser = () => undefined;
   private readonly quota = new JobQuota();
-  private readonly runs = new Map<Run, Starter>();
+  private readonly running = new Map<Run, Starter>();
   private readonly moves = new Set<Promise<void>>();
   private readonly sharedWorktrees = new WeakMap<Run, HeldWorktree>();
   /** The follow-ups that messages are starting, by the id of the job that each continues. */
@@ -57,6 +62,7 @@ export class Runtime {
 
   constructor(agentDir: string, pool: PiPool) {
     this.jobs = new Jobs(agentDir);
+    this.runs = new RunStore(this.jobs.store.runsRoot);
     this.pool = pool;
   }
 
@@ -74,9 +80,9 @@ export class Runtime {
     const id = workflow ?? paused?.[0]?.record.position?.run;
     const run = new Run(plan, dispatcher, id, reuseCompleted ? resumes : undefined);
     this.sharedWorktrees.set(run, worktree);
-    this.runs.set(run, caller);
+    this.running.set(run, caller);
     void run.finished.then(() => {
-      this.runs.delete(run);
+      this.running.delete(run);
       this.quota.giveBack(caller.session, reserved - run.jobsCreated);
     });
     return run;
@@ -107,11 +113,16 @@ export class Runtime {
 
   private async launch(plan: PreparedPlan, caller: Starter, signal?: AbortSignal): Promise<Job[]> {
     if (!(caller.detached ?? plan.settings.detachBackground)) return this.start(plan, caller).jobs;
+    return this.startDetached(plan, caller, signal);
+  }
+
+  /** With `heading`, it returns the head job alone. */
+  async startDetached(plan: PreparedPlan, caller: Starter, signal?: AbortSignal, heading?: Heading): Promise<Job[]> {
     const reserved = countJobs(plan.phases);
     this.quota.reserve(caller.session, reserved, jobCapOf(plan));
     try {
       const spawn = await prepareToDetach(plan, signal);
-      const ids = await spawn(caller);
+      const ids = await spawn(caller, { heading });
       return ids.map((id) => this.jobs.watch(id));
     } catch (error) {
       this.quota.giveBack(caller.session, reserved);
@@ -133,6 +144,7 @@ export class Runtime {
     checkTask(text);
     const { jobs } = this;
     const named = jobs.find(id);
+    if (isHeadJob(named)) return { job: named, effect: await answerApproval(named, text, from) };
     const job = named.isOver ? jobs.find(latestFollowUp(jobs, named.record).id) : named;
     await jobs.until([job], () => !job.isRunClosing());
     const sent = await (job.isOver ? this.continueJob(job, text, caller, from) : this.passOn(job, text, from));
@@ -193,7 +205,7 @@ export class Runtime {
   /** Moves the whole run of a job to a process of its own. */
   async detach(id: string): Promise<void> {
     const job = this.jobs.find(id);
-    const [run, starter] = [...this.runs].find(([{ jobs }]) => jobs.includes(job)) ?? [];
+    const [run, starter] = [...this.running].find(([{ jobs }]) => jobs.includes(job)) ?? [];
     if (job.record.workflow)
       throw new Refusal(
         "invalid",
@@ -211,7 +223,7 @@ export class Runtime {
     // Work that is being detached is meant to outlive this process.
     if (this.moves.size > 0) await Promise.allSettled(this.moves);
     const reason = { ...STOPPED, cause };
-    await Promise.all([...Array.from(this.runs.keys(), (run) => run.stop(reason)), this.jobs.stopAll(reason)]);
-    await this.pool.close();
+    await Promise.all([...Array.from(this.running.keys(), (run) => run.stop(reason)), this.jobs.stopAll(reason)]);
+    await Promise.all([this.runs.saved(), this.pool.close()]);
   }
 }

@@ -71,13 +71,29 @@ export const RunRecord = Type.Object({
   /** As it was written, with its task and inputs. It holds no settings, and so no keys. */
   plan: Type.Unsafe<Plan>(Type.Object({ phases: Type.Array(Type.Object({ kind: Type.String() })) })),
   /** The workflow's file, and the hash of its text. */
-  file: Type.Optional(Type.Object({ path: Type.String(), digest: Type.String() })),
+  file: Type.Optional(Type.Object({ path: Type.String(), layer: oneOf(["user", "project"]), digest: Type.String() })),
+  /** The task and inputs that were given to that file, without its defaults. */
+  given: Type.Optional(
+    Type.Object({
+      task: Type.Optional(Type.String()),
+      inputs: Type.Optional(Type.Record(Type.String(), Type.Unknown())),
+    }),
+  ),
+  /** Where the extension that started it wants its snapshots kept. */
+  runsDir: Type.Optional(Type.String()),
+  /** The run that it goes on from. */
+  resumes: Type.Optional(Type.String()),
+  /** The process that runs it. */
+  owner: Type.Object({ pid: Type.Integer(), started: Type.Optional(Type.String()) }),
   /** The folder in which it was started. */
   cwd: Type.String(),
   updatedAt: Type.Number(),
   ...RunState.properties,
 });
 export type RunRecord = Static<typeof RunRecord>;
+
+/** What is known of a run before it starts. */
+export type RunSource = Pick<RunRecord, "name" | "description" | "plan" | "file" | "given" | "runsDir" | "cwd">;
 
 /**
  * What a run needs from whoever keeps it. `Runtime.start` takes this as `keeper`, and the state to resume from as

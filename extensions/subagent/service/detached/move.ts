@@ -13,7 +13,7 @@ export async function moveRun(run: Run, starter: Starter, jobs: Jobs): Promise<v
   const move = Promise.withResolvers<void>();
   const paused = await run.pause(move.promise);
   try {
-    await spawn(starter, await Promise.all(paused.map((job) => job.giveAway())));
+    await spawn(starter, { paused: await Promise.all(paused.map((job) => job.giveAway())) });
     jobs.letGo(paused);
   } catch (error) {
     const failure = { ...failed(`It could not be detached. ${messageOf(error)}`), next: "Continue it with a message." };

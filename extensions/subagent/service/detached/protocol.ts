@@ -3,9 +3,10 @@ import type { RefusalCode } from "../../common/errors.ts";
 import type { PausedJob } from "../../jobs/paused.ts";
 import type { Starter } from "../../plans/caller.ts";
 import type { PreparedPlan } from "../../plans/prepare.ts";
+import type { Heading } from "../heading.ts";
 
 /** Raise this when a plan changes its shape, since a pi that stays open can be older than the files that it starts. */
-export const FORMAT = 1;
+export const FORMAT = 2;
 
 /** All that a detached process reads from its stdin. It holds keys and the parent's conversation, and is never stored. */
 export const Order = Type.Object({
@@ -14,6 +15,8 @@ export const Order = Type.Object({
   piCommand: Type.Optional(Type.Array(Type.String())),
   plan: Type.Unsafe<PreparedPlan>(Type.Object({})),
   starter: Type.Unsafe<Starter>(Type.Object({})),
+  /** Set for a run that has a head job. */
+  heading: Type.Optional(Type.Unsafe<Heading>(Type.Object({}))),
   /** The jobs of a run that had already begun. */
   paused: Type.Optional(Type.Array(Type.Unsafe<PausedJob>(Type.Object({})))),
 });

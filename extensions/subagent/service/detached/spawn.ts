@@ -6,7 +6,6 @@ import { ownPiCommand } from "../../backends/pi/facts.ts";
 import { Refusal } from "../../common/errors.ts";
 import { PACKAGE_ROOT } from "../../common/paths.ts";
 import { oneLine } from "../../common/text.ts";
-import type { PausedJob } from "../../jobs/paused.ts";
 import type { Starter } from "../../plans/caller.ts";
 import { writeSummary } from "../../plans/history.ts";
 import { stepsOf } from "../../plans/plan.ts";
@@ -17,20 +16,20 @@ import { FORMAT, type Order, Reply } from "./protocol.ts";
 const ENTRY = join(PACKAGE_ROOT, "bin", "detached.js");
 
 /** Starts a detached process for a plan, and resolves with the ids of its jobs once their records are stored. */
-export type Spawn = (starter: Starter, paused?: PausedJob[]) => Promise<string[]>;
+export type Spawn = (starter: Starter, more: Pick<Order, "paused" | "heading">) => Promise<string[]>;
 
 /** Does all that can be done, or can fail, before a plan leaves this process. */
 export async function prepareToDetach(plan: PreparedPlan, signal?: AbortSignal): Promise<Spawn> {
   const node = findNode();
   await summariseAhead(plan, signal);
   signal?.throwIfAborted();
-  return async (starter, paused) => {
+  return async (starter, more) => {
     const reply = await exchange(node, {
       format: FORMAT,
       piCommand: ownPiCommand(),
       plan,
       starter: { ...starter, detached: true },
-      paused,
+      ...more,
     });
     if ("ids" in reply) return reply.ids;
     throw new Refusal(reply.code, reply.message);
