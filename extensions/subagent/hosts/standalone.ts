@@ -16,6 +16,7 @@ import type { Caller } from "../plans/caller.ts";
 import type { ConsentSource } from "../plans/consent.ts";
 import type { Step } from "../plans/plan.ts";
 import { Runtime } from "../service/runtime.ts";
+import { Workflows } from "../service/workflows.ts";
 
 /* What the command line and the MCP server share. pi's own helpers are not at hand outside pi. */
 
@@ -68,10 +69,12 @@ export function standaloneConsent({ agentDir, cwd }: Place): ConsentSource {
 
 export class StandaloneHost {
   readonly runtime: Runtime;
+  readonly workflows: Workflows;
   readonly session = `deputy-${randomUUID()}`;
 
   constructor() {
     this.runtime = new Runtime(placeOf().agentDir, new PiPool());
+    this.workflows = new Workflows(this.runtime);
   }
 
   caller(place: Place, canAnswer: boolean): Caller {

@@ -19,6 +19,7 @@ test("start, wait, answer, read again, continue and stop", async ({ world, model
     "subagent_diff",
     "subagent_apply",
     "subagent_discard",
+    "subagent_workflow",
   ]);
   expect(await use("list_agents", { cwd: world.cwd, query: "bugprover" })).toContain("- bug-prover:");
   const { id } = await start({ agent: "scout", prompt: "first", model: "", effort: "" });

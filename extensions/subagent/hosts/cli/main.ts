@@ -15,6 +15,7 @@ import { stop } from "./stop.ts";
 import { syncCommand } from "./sync.ts";
 import { trust } from "./trust.ts";
 import { wait } from "./wait.ts";
+import { workflow } from "./workflow.ts";
 
 const mcp: Command = {
   usage: "mcp",
@@ -30,6 +31,7 @@ const COMMANDS = new Map(
   Object.entries({
     run,
     start,
+    workflow,
     list,
     show,
     new: create,
@@ -53,7 +55,7 @@ const COMMANDS = new Map(
 const EXIT_BAD_USAGE = 2;
 
 function help(): string {
-  const commands = Array.from(COMMANDS, ([name, { summary }]) => `  ${name.padEnd(8)}${summary}`);
+  const commands = Array.from(COMMANDS, ([name, { summary }]) => `  ${name.padEnd(10)}${summary}`);
   return [
     "Usage: deputy <command> [--json]",
     "",

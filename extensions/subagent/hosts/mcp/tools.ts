@@ -15,8 +15,10 @@ import { checkFrom } from "../../plans/checks.ts";
 import { type Step, singleStep } from "../../plans/plan.ts";
 import { loadSettings } from "../../plans/project.ts";
 import { checkFollowUp, placeOf, type StandaloneHost } from "../standalone.ts";
+import { describeWorkflows } from "../workflows.ts";
 import { followTool } from "./follow.ts";
 import { landingTools } from "./landing.ts";
+import { workflowTool } from "./workflows.ts";
 
 /** Codex and Cursor give up on a tool call after a minute. */
 const WAIT_SECONDS = 45;
@@ -51,7 +53,12 @@ const Start = Type.Object({
 export function toolsOf(host: StandaloneHost): McpTool[] {
   const jobTools = [listAgentsTool, startTool, waitTool, resultTool, messageTool, stopTool].map((tool) => tool(host));
   const follow = followTool(host.runtime, WAIT_SECONDS, (job, fields) => replyWith(host, job, fields));
-  return [...jobTools, follow, ...landingTools(host)];
+  const workflow = workflowTool(
+    host.workflows,
+    (cwd) => callerIn(host, absolute(cwd)),
+    (job) => replyWith(host, job),
+  );
+  return [...jobTools, follow, ...landingTools(host), workflow];
 }
 
 function listAgentsTool(host: StandaloneHost): McpTool {
@@ -64,7 +71,8 @@ function listAgentsTool(host: StandaloneHost): McpTool {
       const caller = callerIn(host, cwd);
       const { settings, notes } = await loadSettings(caller);
       const catalog = loadCatalog(caller, "both", settings);
-      return paragraphs(describeCatalog(catalog, settings, caller.cwd, query), ...notes);
+      const workflows = describeWorkflows(caller, "both", query, "Start one with subagent_workflow:");
+      return paragraphs(describeCatalog(catalog, settings, caller.cwd, query), workflows, ...notes);
     },
   });
 }
@@ -85,10 +93,7 @@ function startTool(host: StandaloneHost): McpTool {
 async function startRun(host: StandaloneHost, parameters: Static<typeof Start>): Promise<Job[]> {
   const { runtime } = host;
   const { cwd, isolation, resume_job: earlierJob } = parameters;
-  if (!isAbsolute(cwd)) {
-    throw new Refusal("invalid", "cwd must be an absolute path, since this server's own folder is not yours.");
-  }
-  const caller = { ...callerIn(host, cwd), detached: parameters.detach };
+  const caller = { ...callerIn(host, absolute(cwd)), detached: parameters.detach };
   const step = stepOf(parameters);
   if (earlierJob) checkFollowUp(runtime, earlierJob, step, isolation);
   const plan = earlierJob
@@ -178,6 +183,11 @@ function stopTool(host: StandaloneHost): McpTool {
     parameters: OneJob,
     run: async ({ id }) => replyWith(host, await host.runtime.stop(id)),
   });
+}
+
+function absolute(cwd: string): string {
+  if (isAbsolute(cwd)) return cwd;
+  throw new Refusal("invalid", "cwd must be an absolute path, since this server's own folder is not yours.");
 }
 
 function callerIn(host: StandaloneHost, cwd: string | undefined): Caller {

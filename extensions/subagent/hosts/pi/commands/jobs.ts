@@ -1,28 +1,36 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { STOPPED } from "../../../backends/failures.ts";
 import { Refusal } from "../../../common/errors.ts";
 import { LIMITS } from "../../../common/limits.ts";
-import { oneLine } from "../../../common/text.ts";
+import { oneLine, paragraphs } from "../../../common/text.ts";
 import { isLandingAction } from "../../../common/vocabulary.ts";
+import type { Job } from "../../../jobs/job.ts";
 import { statusOf } from "../../../jobs/lifecycle.ts";
+import { isHeadJob } from "../../../jobs/record.ts";
 import { headline, overrideLabel, savedReport } from "../../../jobs/report.ts";
 import { unlandedWork } from "../../../service/landing.ts";
+import { treeText } from "../../run-tree.ts";
+import { BY_USER } from "../session/foreground.ts";
 import type { Session } from "../session/session.ts";
 import { listJobs } from "../tools/job.ts";
 import { type TranscriptAction, TranscriptView } from "../views/transcript.ts";
 import { landForUser } from "./landing.ts";
 import { say } from "./output.ts";
-
-const BY_USER = { ...STOPPED, cause: "The user stopped it." };
+import { watchRun } from "./run-tree.ts";
+import { resumeWorkflow } from "./run-workflow.ts";
 
 export async function showJobs(session: Session, ctx: ExtensionContext, text: string): Promise<void> {
   const { runtime, bridgeRuns } = session;
   const [first, second] = text.trim().split(/\s+/);
   if (first === "stop") {
     if (!second) throw new Refusal("invalid", "Name what to stop: /jobs stop <id>");
-    if (!second.startsWith("wf_")) return say(ctx, headline((await runtime.stop(second, BY_USER)).record));
+    if (!second.startsWith("wf_") || headOf(session, second))
+      return say(ctx, headline((await runtime.stop(second, BY_USER)).record));
     bridgeRuns.stop(second);
     return say(ctx, `${second} is stopping.`);
+  }
+  if (first === "resume") {
+    if (!second) throw new Refusal("invalid", "Name what to resume: /jobs resume <id>");
+    return resumeWorkflow(session, ctx, second);
   }
   if (first === "detach") {
     if (!second) throw new Refusal("invalid", "Name what to detach: /jobs detach <id>");
@@ -34,10 +42,32 @@ export async function showJobs(session: Session, ctx: ExtensionContext, text: st
     return;
   }
   const isTerminal = ctx.mode === "tui";
-  if (first && isTerminal) return watch(session, ctx, first);
-  if (first) return say(ctx, await savedReport([runtime.jobs.find(first)], ({ text }) => text, "pi's user"));
+  if (first && isTerminal) return open(session, ctx, first);
+  if (first) return say(ctx, await describe(session, first));
   if (isTerminal) return pickJob(session, ctx);
   return say(ctx, await listJobs(runtime.jobs, session.id, ctx.cwd));
+}
+
+/** The job that stands for a saved workflow's run. A `chain` call and a run of the bridge have none. */
+function headOf({ runtime: { jobs } }: Session, runId: string): Job | undefined {
+  const id = jobs.idOf(runId);
+  return jobs.current.some((job) => job.id === id) || jobs.store.read(id) ? jobs.find(id) : undefined;
+}
+
+async function describe(session: Session, written: string): Promise<string> {
+  const { runtime, workflows } = session;
+  const id = runtime.jobs.idOf(written);
+  const tree = isHeadJob({ id }) && treeText(workflows.show(id));
+  const job = tree ? headOf(session, id) : runtime.jobs.find(id);
+  return paragraphs(tree, job && (await savedReport([job], ({ text }) => text, "pi's user")));
+}
+
+/** A run opens as its tree, and any other job as its transcript. */
+function open(session: Session, ctx: ExtensionContext, written: string): Promise<void> {
+  const id = session.runtime.jobs.idOf(written);
+  const openJob = (job: string): Promise<void> => watch(session, ctx, job);
+  if (!isHeadJob({ id })) return openJob(id);
+  return watchRun(session, ctx, session.workflows.show(id).id, headOf(session, id), openJob);
 }
 
 async function detach(
@@ -58,11 +88,13 @@ async function pickJob(session: Session, ctx: ExtensionContext, limit: number = 
   const unlanded = new Map((await unlandedWork(jobs, ctx.cwd)).map(({ id, title }) => [id, title]));
   const choices = new Map<string, () => Promise<unknown>>();
   const { records, older } = jobs.search().listNear(session.id, ctx.cwd, limit);
-  for (const record of records) {
+  const ids = new Set(records.map(({ id }) => id));
+  // The steps of a workflow are reached through its tree.
+  for (const record of records.filter(({ workflow = "" }) => !isHeadJob({ id: workflow }) || !ids.has(workflow))) {
     const { spec, life, task, id } = record;
     const status = unlanded.delete(id) ? `${statusOf(life)}, not landed` : statusOf(life);
     const parts = [oneLine(spec.label, 40), status, oneLine(task, 60), overrideLabel(record), id];
-    choices.set(parts.filter(Boolean).join(" · "), () => watch(session, ctx, id));
+    choices.set(parts.filter(Boolean).join(" · "), () => open(session, ctx, id));
   }
   for (const [id, title] of unlanded)
     choices.set(`not landed · ${oneLine(title, 100)} · ${id}`, () => landForUser(session, ctx, "diff", id));

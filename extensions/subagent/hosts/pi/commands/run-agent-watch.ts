@@ -9,7 +9,7 @@ import { savedReport } from "../../../jobs/report.ts";
 import type { Run } from "../../../workflows/run.ts";
 import type { Dialogs } from "../session/dialogs.ts";
 import { CANCELLED } from "../session/foreground.ts";
-import { jobsMessage } from "../session/results.ts";
+import { jobsMessage, resumeAdvice } from "../session/results.ts";
 import type { Session } from "../session/session.ts";
 import { BACKGROUND_HINT, type JobView, jobLines } from "../views/job-lines.ts";
 import { setLines } from "../views/widget.ts";
@@ -19,15 +19,16 @@ import { say } from "./output.ts";
 
 const NO_ANSWER = "The user gave no answer. Use your best judgment, and say what you assumed.";
 
-/** Shows the job that the user started until it ends, and then puts its result into the conversation. */
+/** Shows the job that the user started until it ends, and then puts its result into the conversation. A workflow's head job has no `run`. */
 export async function watchToTheEnd(
   { pi, runtime, foreground, deliveries, dialogs, backgroundKey, ended }: Session,
   ctx: ExtensionContext,
-  run: Run,
   job: Job,
+  run?: Run,
 ): Promise<void> {
   const { mode, ui, hasUI } = ctx;
-  const stopListening = mode === "tui" ? onKeyAtPrompt(ctx, "escape", () => void run.stop(CANCELLED)) : undefined;
+  const stopListening =
+    mode === "tui" ? onKeyAtPrompt(ctx, "escape", () => void (run ?? job).stop(CANCELLED)) : undefined;
   const hint = mode === "tui" ? `esc to cancel · ${BACKGROUND_HINT}` : `/jobs stop ${job.id} to cancel`;
   const draw = (views: JobView[]): void => {
     const lines = (width: number): string[] => jobLines(views, width - 1, ui.theme, ui.theme.fg("dim", hint));
@@ -45,13 +46,20 @@ export async function watchToTheEnd(
   stopListening?.();
   ui.setWidget(job.id, undefined);
   if (!job.isOver) {
-    await runtime.moveToBackground(run);
+    if (run) await runtime.moveToBackground(run);
     return say(ctx, `${job.record.spec.label} goes on in the background as ${job.id}. /jobs shows it.`);
   }
   deliveries.markDelivered([job]);
-  const lead = `The user ran the subagent ${job.record.spec.agent} with the task: ${job.record.task}`;
-  const message = await savedReport([job], ({ text, answers }) => jobsMessage(paragraphs(lead, text), [job], answers));
+  const { spec, task } = job.record;
+  const lead = run
+    ? `The user ran the subagent ${spec.agent} with the task: ${task}`
+    : `The user ran the workflow ${spec.agent}. ${task}`;
+  const advice = resumeAdvice([job], runtime.runs);
+  const message = await savedReport([job], ({ text, answers }) =>
+    jobsMessage(paragraphs(lead, text, advice), [job], answers),
+  );
   pi.sendMessage(message, { triggerTurn: false });
+  if (hasUI && advice) await say(ctx, `To go on from where it ended: /jobs resume ${job.id}`);
   if (!hasUI && failureOf(job.life)) process.exitCode = 1;
   if (mode === "print") await printResult(job);
 }

@@ -117,15 +117,19 @@ async function start(
   // Without a user, pi exits when the command returns, so only a detached job has a background to run in.
   const inBackground = flags["--detach"] || (ctx.hasUI && (flags["--background"] ?? agent.background));
   if (inBackground) {
-    const [{ id, record }] = (await session.startInBackground(plan, starter)) as [Job];
-    const where = record.detached ? "detached" : "in the background";
-    if (session.ended.aborted) return;
-    const warning =
-      record.detached && !isSaved(ctx)
-        ? ` pi has not saved this conversation, so if you quit now, read the result with: deputy wait ${id}`
-        : "";
-    return say(ctx, `${record.spec.label} runs ${where} as ${id}. /jobs shows it.${warning}`);
+    const [job] = (await session.startInBackground(plan, starter)) as [Job];
+    return sayItRuns(session, ctx, job);
   }
   const run = session.start(plan, starter);
-  await watchToTheEnd(session, ctx, run, run.jobs[0] as Job);
+  await watchToTheEnd(session, ctx, run.jobs[0] as Job, run);
+}
+
+export async function sayItRuns(session: Session, ctx: ExtensionContext, { id, record }: Job): Promise<void> {
+  if (session.ended.aborted) return;
+  const where = record.detached ? "detached" : "in the background";
+  const warning =
+    record.detached && !isSaved(ctx)
+      ? ` pi has not saved this conversation, so if you quit now, read the result with: deputy wait ${id}`
+      : "";
+  await say(ctx, `${record.spec.label} runs ${where} as ${id}. /jobs shows it.${warning}`);
 }

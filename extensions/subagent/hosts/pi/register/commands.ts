@@ -18,12 +18,20 @@ export function registerCommands(pi: ExtensionAPI, loader: Loader): void {
       return completeRunAgent(typed, session.caller(undefined, { mayAsk: false }), session.runtime.pool);
     },
   });
+  pi.registerCommand("run-workflow", {
+    description: "Run a saved workflow: [flags] <name> [task]",
+    handler: onceLoaded(({ runWorkflow, session }, ctx, text) => runWorkflow(session, ctx, text)),
+    async getArgumentCompletions(typed) {
+      const { completeRunWorkflow, session } = await loader.load();
+      return completeRunWorkflow(typed, session.caller(undefined, { mayAsk: false }));
+    },
+  });
   pi.registerCommand("create-agent", {
     description: "Write a new project agent: <name> [description]",
     handler: onceLoaded(({ createAgent }, ctx, text) => createAgent(ctx, text)),
   });
   pi.registerCommand("jobs", {
-    description: "Watch, steer, stop or land subagent jobs: [stop|detach|diff|apply|discard] [id]",
+    description: "Watch, steer, stop or land subagent jobs: [stop|resume|detach|diff|apply|discard] [id]",
     handler: onceLoaded(({ showJobs, session }, ctx, text) => showJobs(session, ctx, text)),
   });
   pi.registerCommand("deputy-doctor", {

@@ -6,6 +6,7 @@ export { showJobs } from "../commands/jobs.ts";
 export { reportingErrors } from "../commands/output.ts";
 export { runAgentCommand } from "../commands/run-agent.ts";
 export { completeRunAgent } from "../commands/run-agent-completion.ts";
+export { completeRunWorkflow, runWorkflow } from "../commands/run-workflow.ts";
 export { runTemplateAsAgent } from "../commands/templates.ts";
 export { startEarly } from "../session/early-start.ts";
 export { stopOnQuit } from "../session/quitting.ts";

@@ -16,7 +16,7 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): void {
     name: "subagent",
     label: "Subagent",
     description: [
-      "Hand work to subagents. Give one of: agent + task, tasks, or chain.",
+      "Hand work to subagents. Give one of: agent + task, tasks, chain, or a saved workflow's name.",
       "Agents: scout, docs-scout, validator (find out); planner, advisor, ux-designer (advise); reviewer (diffs); worker, bug-prover (edit); more in list_agents.",
       "An agent cannot see this conversation, so make each task self-contained.",
       "Run readers in parallel, one writer at a time, and keep the judgment here.",

@@ -3,17 +3,21 @@ import { tokensOf } from "../../../backends/usage.ts";
 import type { Job } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
 import { type JobRecord, modelOf } from "../../../jobs/record.ts";
+import type { Runtime } from "../../../service/runtime.ts";
+import type { RunStore } from "../../../workflows/store.ts";
 
 /** Takes results for one conversation, and adds the cost of each job to pi's footer as its result is delivered. */
 export class Deliveries {
+  readonly runs: RunStore;
   private readonly pi: ExtensionAPI;
   private readonly jobs: Jobs;
   private readonly session: string;
   private readonly sessionEnded: AbortSignal;
 
-  constructor(pi: ExtensionAPI, jobs: Jobs, session: string, sessionEnded: AbortSignal) {
+  constructor(pi: ExtensionAPI, { jobs, runs }: Runtime, session: string, sessionEnded: AbortSignal) {
     this.pi = pi;
     this.jobs = jobs;
+    this.runs = runs;
     this.session = session;
     this.sessionEnded = sessionEnded;
   }

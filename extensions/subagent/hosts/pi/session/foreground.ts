@@ -2,11 +2,15 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Failure } from "../../../backends/backend.ts";
 import { STOPPED } from "../../../backends/failures.ts";
 import type { Job } from "../../../jobs/job.ts";
+import { isHeadJob } from "../../../jobs/record.ts";
+import type { Workflows } from "../../../service/workflows.ts";
 import type { Run } from "../../../workflows/run.ts";
+import { type TreeRow, treeRows } from "../../run-tree.ts";
 import type { JobView } from "../views/job-lines.ts";
 import { REDRAW_MS, viewOf } from "../views/view-of.ts";
 
 export const CANCELLED: Failure = { ...STOPPED, cause: "The user cancelled it." };
+export const BY_USER: Failure = { ...STOPPED, cause: "The user stopped it." };
 /** How long pi may take from the end of an aborted call to saying that it is quitting. */
 const QUITTING_MS = 3000;
 
@@ -15,8 +19,10 @@ export class Foreground {
   private readonly jobs = new Set<Job>();
   private readonly sessionEnded: AbortSignal;
   private readonly cancelled = new Set<Job>();
+  private readonly workflows: Workflows;
 
-  constructor(sessionEnded: AbortSignal) {
+  constructor(workflows: Workflows, sessionEnded: AbortSignal) {
+    this.workflows = workflows;
     this.sessionEnded = sessionEnded;
   }
 
@@ -29,7 +35,7 @@ export class Foreground {
     return [...this.cancelled];
   }
 
-  async cancel(run: Run): Promise<void> {
+  async cancel(run: Pick<Run, "jobs" | "stop">): Promise<void> {
     const unfinished = run.jobs.filter((job) => !job.isOver);
     for (const job of unfinished) this.cancelled.add(job);
     await run.stop(CANCELLED);
@@ -39,8 +45,10 @@ export class Foreground {
 
   /** Draws the jobs live until `work` settles. */
   async show<Result>(jobs: Job[], draw: (views: JobView[]) => void, work: Promise<Result>): Promise<Result> {
+    const treeOf = (job: Job): TreeRow[] | undefined =>
+      isHeadJob(job) && !job.isOver ? treeRows(this.workflows.show(job.id)) : undefined;
     const redraw = (): void => {
-      if (!this.sessionEnded.aborted) draw(jobs.map((job) => viewOf(job)));
+      if (!this.sessionEnded.aborted) draw(jobs.map((job) => ({ ...viewOf(job), tree: treeOf(job) })));
     };
     const timer = setInterval(redraw, REDRAW_MS);
     for (const job of jobs) this.jobs.add(job);

@@ -9,7 +9,7 @@ import { headline, report } from "../../../jobs/report.ts";
 import type { BridgeRuns } from "../../../service/bridge-runs.ts";
 import { untilIdle } from "../workarounds/polling.ts";
 import type { Deliveries } from "./deliveries.ts";
-import { type JobsMessage, jobsMessage, nextSteps } from "./results.ts";
+import { type JobsMessage, jobsMessage, nextSteps, resumeAdvice } from "./results.ts";
 
 /** Notices that come within this time of the first make one message. */
 const MERGE_MS = 200;
@@ -95,7 +95,8 @@ export class Notices {
       .sort((a, b) => a.record.createdAt - b.record.createdAt);
     if (jobs.length === 0) return undefined;
     const { text, answers } = report(jobs, { namesTasks: true });
-    return jobsMessage(paragraphs(HEADING, text, nextSteps(jobs)), jobs, answers);
+    const advice = resumeAdvice(jobs, this.sources.deliveries.runs);
+    return jobsMessage(paragraphs(HEADING, text, nextSteps(jobs), advice), jobs, answers);
   }
 
   /** Print and JSON modes exit when the agent settles, so it may not settle while its jobs run. */

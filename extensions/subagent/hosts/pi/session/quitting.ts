@@ -1,7 +1,7 @@
 import { oneLine, paragraphs, printable } from "../../../common/text.ts";
 import type { Job } from "../../../jobs/job.ts";
 import { statusOf } from "../../../jobs/lifecycle.ts";
-import type { JobRecord } from "../../../jobs/record.ts";
+import { isHeadJob, type JobRecord } from "../../../jobs/record.ts";
 import type { Runtime } from "../../../service/runtime.ts";
 import { describeChanges } from "../../../workspaces/changes/report.ts";
 
@@ -20,9 +20,13 @@ export async function stopOnQuit(runtime: Runtime, justCancelled: Job[] = []): P
 function describeStopped(records: JobRecord[]): string | undefined {
   if (records.length === 0) return undefined;
   const started = records.find(({ conversation }) => conversation);
-  const advice = started
+  const head = records.find(isHeadJob);
+  const adviceForJobs = started
     ? `To continue a job from where it stopped, open it in /jobs, or run:\n  deputy message ${started.id} "Go on"`
     : "Nothing had started yet, so ask again for what is still wanted.";
+  const advice = head
+    ? `To go on with a workflow, use /jobs resume ${head.id}, or run: deputy workflow resume ${head.id}`
+    : adviceForJobs;
   return [`Stopped before the end, ${counted(records)}:`, ...listed(records, whatItLeft), advice].join("\n");
 }
 

@@ -2,7 +2,9 @@ import type { AgentToolResult } from "@earendil-works/pi-coding-agent";
 import { paragraphs } from "../../../common/text.ts";
 import type { Job } from "../../../jobs/job.ts";
 import { failureOf } from "../../../jobs/lifecycle.ts";
+import { isHeadJob } from "../../../jobs/record.ts";
 import { savedReport } from "../../../jobs/report.ts";
+import type { RunStore } from "../../../workflows/store.ts";
 import type { Details } from "../views/results.ts";
 import { viewOf } from "../views/view-of.ts";
 import type { Deliveries } from "./deliveries.ts";
@@ -31,14 +33,30 @@ export function textResult(text: string): JobsResult {
 }
 
 export function nextSteps(jobs: Job[]): string | undefined {
-  const asking = jobs.filter((job) => job.life.phase === "asking").map((job) => job.id);
+  const allAsking = jobs.filter((job) => job.life.phase === "asking");
+  const asking = allAsking.filter((job) => !isHeadJob(job)).map((job) => job.id);
   const going = jobs.some((job) => !job.isOver && job.life.phase !== "asking");
   return paragraphs(
     asking.length > 0 &&
       `Answer ${asking.join(", ")} with subagent_job (action "message", id, message). It waits until then.`,
+    ...allAsking.filter(isHeadJob).map(({ id }) => `Tell the user that /jobs ${id} waits for their approval.`),
     going &&
       'Results of unfinished jobs arrive by themselves. Carry on or end your turn; subagent_job (action "wait") waits for them.',
   );
+}
+
+/** Says how to go on with each chain or workflow that these jobs have left unfinished. */
+export function resumeAdvice(jobs: Job[], runs: RunStore): string {
+  const failed = jobs.filter(({ life, record }) => failureOf(life) && !record.workflow);
+  const runIds = new Set(failed.flatMap(({ record }) => record.position?.run ?? []));
+  const sentences = Array.from(runIds, (id) => {
+    const run = runs.read(id);
+    // Resuming does not help a run that has spent its budget.
+    if (!run?.plan.chained || run.failure?.outcome === "budget") return undefined;
+    const byModel = `subagent_job ${JSON.stringify({ action: "resume", id })}`;
+    return `If it should go on, ${byModel} repeats nothing that succeeded. The user can type /jobs resume ${id}`;
+  });
+  return paragraphs(...sentences);
 }
 
 /** `chained` results are an error if any step failed; others only if every job did. */
@@ -50,7 +68,11 @@ export function jobsResult(
   // A job may have ended since it was collected, and whatever is shown here must not be delivered again.
   deliveries.markDelivered(jobs);
   return savedReport(jobs, ({ text, answers }) => {
-    const { content, details } = jobsMessage(paragraphs(lead, text, nextSteps(jobs)), jobs, answers);
+    const { content, details } = jobsMessage(
+      paragraphs(lead, text, nextSteps(jobs), resumeAdvice(jobs, deliveries.runs)),
+      jobs,
+      answers,
+    );
     const failed = jobs.filter((job) => failureOf(job.life)).length;
     return {
       content: [{ type: "text", text: content }],

@@ -57,8 +57,8 @@ export class Session {
     this.workflows = new Workflows(runtime);
     this.bridgeRuns = bridgeRuns;
     this.dialogs = new Dialogs(ctx, this.ended);
-    this.deliveries = new Deliveries(pi, jobs, this.id, this.ended);
-    this.foreground = new Foreground(this.ended);
+    this.deliveries = new Deliveries(pi, runtime, this.id, this.ended);
+    this.foreground = new Foreground(this.workflows, this.ended);
     this.backgroundKey = new BackgroundKey(ctx);
     this.switching = new SessionSwitch(pi, this.ended);
     this.notices = new Notices(pi, ctx, { jobs, bridgeRuns, deliveries: this.deliveries, sessionEnded: this.ended });

@@ -17,6 +17,7 @@ import type { Session } from "../session/session.ts";
 import type { Details } from "../views/results.ts";
 import { untilUserTypes } from "../workarounds/polling.ts";
 import type { JobParameters } from "./parameters.ts";
+import { resumeRun } from "./workflow.ts";
 import { refuseLandingInPlanMode, refuseWritersInPlanMode } from "./writers.ts";
 
 export async function actOnJob(
@@ -36,6 +37,7 @@ export async function actOnJob(
     const example = JSON.stringify({ action, id: "job_…", message: action === "message" ? "…" : undefined });
     throw new Refusal("invalid", `"${action}" needs ${id ? "a message" : "an id"}. A valid call is ${example}.`);
   }
+  if (action === "resume") return resumeRun({ session, ctx, signal, onUpdate }, id);
   if (isLandingAction(action)) {
     refuseLandingInPlanMode(session.pi, action);
     const landing = await landJob(runtime.jobs, action, id);

@@ -19,6 +19,8 @@ export const SubagentParameters = Type.Object({
   task: optionalText,
   tasks: Type.Optional(Type.Array(Item, { description: "Run in parallel" })),
   chain: Type.Optional(Type.Array(Item, { description: "Run in order; {previous} in a task is the last answer" })),
+  workflow: optionalText,
+  inputs: Type.Optional(Type.Array(Type.String())),
   model: Type.Optional(Type.String({ description: "provider/id or backend:model. Omit for the agent's own" })),
   thinking,
   cwd: optionalText,
@@ -39,7 +41,7 @@ export const ListParameters = Type.Object({ agentScope, query: optionalText });
 export type ListParameters = Static<typeof ListParameters>;
 
 export const JobParameters = Type.Object({
-  action: oneOf(["list", "wait", "message", "stop", ...LANDING_ACTIONS]),
+  action: oneOf(["list", "wait", "message", "stop", ...LANDING_ACTIONS, "resume"]),
   id: optionalText,
   ids: Type.Optional(Type.Array(Type.String(), { description: "Wait for any of these" })),
   all: Type.Optional(Type.Boolean({ description: "Wait for all" })),

@@ -1,15 +1,15 @@
-import { addAbortListener } from "node:events";
 import type { AgentToolUpdateCallback, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Refusal } from "../../../common/errors.ts";
 import { LIMITS } from "../../../common/limits.ts";
 import { checkFrom } from "../../../plans/checks.ts";
 import { type Plan, type Step, stepsOf } from "../../../plans/plan.ts";
-import type { Run } from "../../../workflows/run.ts";
 import { type JobsResult, jobsResult } from "../session/results.ts";
 import type { Session } from "../session/session.ts";
 import type { Details } from "../views/results.ts";
 import { SUBAGENT } from "./arguments.ts";
+import { awaitRun } from "./await-run.ts";
 import type { SubagentParameters } from "./parameters.ts";
+import { runSavedWorkflow } from "./workflow.ts";
 import { refuseWritersInPlanMode } from "./writers.ts";
 
 function planOf({
@@ -65,6 +65,8 @@ export async function delegate(
   signal: AbortSignal | undefined,
   onUpdate: AgentToolUpdateCallback<Details> | undefined,
 ): Promise<JobsResult> {
+  if (parameters.workflow) return runSavedWorkflow({ session, ctx, signal, onUpdate }, parameters.workflow, parameters);
+  if (parameters.inputs) throw new Refusal("invalid", "inputs are for a workflow. Put them in the task instead.");
   const { deliveries } = session;
   const caller = session.caller(ctx, { signal });
   const plan = await session.runtime.prepare(planOf(parameters), caller);
@@ -78,32 +80,8 @@ export async function delegate(
     return jobsResult(deliveries, jobs, { lead: "Started in the background." });
   }
   const run = session.start(plan, caller);
-  const { pressed, release } = session.backgroundKey.listen();
-  await awaitRun(session, run, { signal, moved: pressed }, onUpdate).finally(release);
-  const isMoved = pressed.aborted && run.status === "running";
+  const isMoved = (await awaitRun(session, run, signal, onUpdate)) && run.status === "running";
   if (!isMoved) return jobsResult(deliveries, run.jobs, { chained: plan.chained });
   await session.runtime.moveToBackground(run);
   return jobsResult(deliveries, run.jobs, { lead: "The user moved it to the background." });
-}
-
-/**
- * Waits until the run ends or a job asks a question. Esc stops the run and keeps the answers already made. Leaving the
- * conversation, or `moved`, ends only the wait, and the run goes on in the background.
- */
-async function awaitRun(
-  { foreground, deliveries, switching }: Pick<Session, "foreground" | "deliveries" | "switching">,
-  run: Run,
-  { signal, moved }: { signal: AbortSignal | undefined; moved: AbortSignal },
-  onUpdate: AgentToolUpdateCallback<Details> | undefined,
-): Promise<void> {
-  const leaving = new AbortController();
-  const cancel = (): void => void foreground.cancel(run);
-  const leave = (): void => {
-    switching.ifSessionStays(cancel);
-    leaving.abort();
-  };
-  const listener = signal && addAbortListener(signal, () => (switching.isExpected ? leave() : cancel()));
-  const collected = deliveries.collect(run.jobs, "all", AbortSignal.any([leaving.signal, moved]));
-  await foreground.show(run.jobs, (jobs) => onUpdate?.({ content: [], details: { jobs, canMove: true } }), collected);
-  listener?.[Symbol.dispose]();
 }

@@ -3,6 +3,8 @@ import { Markdown, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@eare
 import { oneLine, printable } from "../../../common/text.ts";
 import type { Remark } from "../../../jobs/remarks.ts";
 import { figuresOf } from "../../figures.ts";
+import type { TreeRow } from "../../run-tree.ts";
+import { treeLines } from "./tree-lines.ts";
 
 /** A job as it is drawn. pi stores these with a session, so a later release must still draw them. */
 export interface JobView {
@@ -22,6 +24,8 @@ export interface JobView {
   callCount: number;
   calls: string[];
   text: string;
+  /** Set while a workflow is being waited for. */
+  tree?: TreeRow[];
 }
 
 type Colour = Parameters<Theme["fg"]>[0];
@@ -38,6 +42,7 @@ const SYMBOLS: Record<string, [string, Colour]> = {
 const REMARK_COLOURS: Partial<Record<Remark["kind"], Colour>> = { cause: "error", question: "warning" };
 export const BACKGROUND_HINT = "ctrl+b to background";
 const COLLAPSED_JOBS = 8;
+const COLLAPSED_TREE_ROWS = 10;
 const EXPANDED_LINES = 600;
 const PREVIEW_LENGTH = 2000;
 
@@ -99,6 +104,7 @@ function remarkLines(view: JobView, width: number, theme: Theme): string[] {
 
 /** Jobs that stand together each show their task, which may be all that tells them apart. */
 function briefBody(view: JobView, width: number, theme: Theme, isAlone: boolean): string[] {
+  if (view.tree) return treeLines(view.tree, COLLAPSED_TREE_ROWS, theme);
   const isWorking = view.status === "queued" || view.status === "running";
   const lines = isWorking ? activityLines(view, theme) : outcomeLines(view, width, theme, isAlone ? 5 : 2);
   return isAlone && lines.length > 0 ? lines : [theme.fg("dim", oneLine(view.task)), ...lines];
@@ -124,6 +130,7 @@ function markdownLines(text: string, width: number): readonly string[] {
 }
 
 function fullBody(view: JobView, width: number, theme: Theme, height: number): string[] {
+  if (view.tree) return treeLines(view.tree, height, theme);
   const earlier = view.callCount - view.calls.length;
   const answer = markdownLines(view.text, width);
   const lines = [

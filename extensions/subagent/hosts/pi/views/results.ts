@@ -48,7 +48,7 @@ export function subagentCallLine(theme: Theme, written: Record<string, unknown>)
   if (Array.isArray(chain) && chain.length > 0) return callLine(theme, "subagent", `chain of ${chain.length}`, detail);
   if (Array.isArray(tasks) && tasks.length > 0)
     return callLine(theme, "subagent", `${tasks.length} in parallel`, detail);
-  return callLine(theme, "subagent", agent, detail);
+  return callLine(theme, "subagent", written.workflow || agent, detail);
 }
 
 /** There is no hint when the view is expanded. */

@@ -1,0 +1,144 @@
+import { createInterface } from "node:readline/promises";
+import { Type } from "@sinclair/typebox";
+import { STOPPED } from "../../backends/failures.ts";
+import { messageOf } from "../../common/errors.ts";
+import type { AskUser } from "../../jobs/ask-user.ts";
+import type { Job } from "../../jobs/job.ts";
+import { jobJson } from "../../jobs/json.ts";
+import { remarkTexts } from "../../jobs/remarks.ts";
+import type { Caller } from "../../plans/caller.ts";
+import type { ConsentSource } from "../../plans/consent.ts";
+import type { PreparedWorkflow, WorkflowStart, Workflows } from "../../service/workflows.ts";
+import { allNodes, type RunRecord } from "../../workflows/record.ts";
+import { NODE_SYMBOLS, treeText } from "../run-tree.ts";
+import { placeOf, refuseInsideSubagent, StandaloneHost } from "../standalone.ts";
+import { dryRunOf, readInputs, runIdOf } from "../workflows.ts";
+import { type Command, type Output, readArguments, switchFlag, textFlag, UsageError, warn } from "./command.ts";
+import { OWN_FORM } from "./run-forms.ts";
+import { refusalOf, resultOf } from "./run-result.ts";
+
+const SHARED_FLAGS = { detach: switchFlag, "dry-run": switchFlag, "yes-project-agents": switchFlag };
+
+type Request = {
+  flags: { [Name in keyof typeof SHARED_FLAGS | "approve"]?: boolean } & { cwd?: string };
+  prepare(workflows: Workflows, caller: Caller): Promise<PreparedWorkflow>;
+};
+
+export const runWorkflow: Command = {
+  usage: "workflow run <name> [task] [--input NAME=VALUE]… [--cwd DIR] [--detach] [--dry-run] [--yes-project-agents]",
+  summary: "Run a saved workflow, and print its result as one JSON object",
+  run: (args) =>
+    carryOut(() => {
+      const { flags, words } = readArguments(args, { ...SHARED_FLAGS, cwd: textFlag, input: Type.Array(textFlag) }, 2);
+      const [name, task] = words;
+      if (!name) throw new UsageError("Name a workflow. `deputy workflow list` shows them.");
+      const inputs = readInputs(flags.input);
+      return { flags, prepare: (workflows, caller) => workflows.prepare({ name, task, inputs }, caller) };
+    }),
+};
+
+export const resumeWorkflow: Command = {
+  usage: "workflow resume <id> [--approve] [--detach] [--dry-run] [--yes-project-agents]",
+  summary: "Go on with a run, without repeating what succeeded",
+  run: (args) =>
+    carryOut(() => {
+      const { flags, words } = readArguments(args, { ...SHARED_FLAGS, approve: switchFlag }, 1);
+      const [id] = words;
+      if (!id) throw new UsageError("Give the id of a run. `deputy workflow list` shows them.");
+      return {
+        flags,
+        prepare: (workflows, caller) => workflows.prepareResume(runIdOf(workflows.runtime.jobs, id), caller),
+      };
+    }),
+};
+
+/** Stdout gets one object whatever happens, so even the arguments are read in here. */
+async function carryOut(readRequest: () => Request): Promise<Output> {
+  let host: StandaloneHost | undefined;
+  try {
+    const { flags, prepare } = readRequest();
+    refuseInsideSubagent("start a workflow");
+    host = new StandaloneHost();
+    const caller = callerFor(host, flags);
+    const prepared = await prepare(host.workflows, caller);
+    if (flags["dry-run"]) return { ...dryRunOf(prepared), format: "json" };
+    const start = flags.detach ? startDetached : runToTheEnd;
+    return await start(host, prepared, caller, { isApproved: flags.approve });
+  } catch (error) {
+    warn(`deputy: ${messageOf(error)}`);
+    return refusalOf(error, OWN_FORM);
+  } finally {
+    await host?.runtime.close("deputy exited.");
+  }
+}
+
+function callerFor(host: StandaloneHost, flags: Request["flags"]): Caller {
+  const usual = host.caller(placeOf(flags.cwd), false);
+  // Naming a workflow is consent to it, unless it launches commands, which its name does not tell.
+  const given: ConsentSource["given"] = ({ kind, risky }) =>
+    flags["yes-project-agents"] === true || (kind === "workflow" && !risky);
+  return { ...usual, detached: flags.detach === true, consent: { ...usual.consent, given } };
+}
+
+async function startDetached(
+  { workflows }: StandaloneHost,
+  prepared: PreparedWorkflow,
+  caller: Caller,
+  options: WorkflowStart,
+): Promise<Output> {
+  const { id, record } = await workflows.start(prepared, caller, { ...options, inBackground: true });
+  warn(`\`deputy workflow show ${id}\` shows how far it is, and \`deputy wait ${id}\` prints its result.`);
+  return { text: "", json: jobJson(record), format: "json" };
+}
+
+async function runToTheEnd(
+  { runtime, workflows }: StandaloneHost,
+  prepared: PreparedWorkflow,
+  caller: Caller,
+  options: WorkflowStart,
+): Promise<Output> {
+  if (process.stdin.isTTY && process.stderr.isTTY) runtime.askUser = confirmInTerminal;
+  const head = await workflows.start(prepared, caller, options);
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
+    process.on(signal, () => head.stop({ ...STOPPED, cause: `deputy got ${signal}.` }));
+  warn(`${head.record.spec.label} runs as ${head.id}.`);
+  const unsubscribe = runtime.jobs.subscribe(progressPrinter(() => workflows.show(head.id)));
+  await runtime.jobs.until([head], () => head.isOver);
+  unsubscribe();
+  runtime.jobs.markDelivered([head]);
+  await head.saved();
+  return finalOutput(head, workflows.show(head.id));
+}
+
+function finalOutput(head: Job, run: RunRecord): Output {
+  for (const line of [treeText(run), ...remarkTexts(head, "shell")]) warn(line);
+  const output = resultOf(head, OWN_FORM);
+  const { name, nodes, usage, needsApproval } = run;
+  return { ...output, json: { ...output.json, name, usage, needsApproval, nodes } };
+}
+
+/** Prints a line whenever a phase or a step begins or ends. */
+function progressPrinter(current: () => RunRecord): () => void {
+  const shown = new Map<string, string>();
+  return () => {
+    for (const { path, status, label } of allNodes(current().nodes)) {
+      if (status === (shown.get(path) ?? "pending")) continue;
+      shown.set(path, status);
+      warn(`${"  ".repeat(path.split("/").length - 1)}${NODE_SYMBOLS[status]} ${label.replaceAll("\n", " ")}`);
+    }
+  };
+}
+
+/** Any other kind of dialog goes unanswered, as it does under `deputy run`. */
+const confirmInTerminal: AskUser = (asker, { method, title, message = "" }, signal) =>
+  method === "confirm" ? askYesOrNo(`${asker}: ${title}\n${message}`, signal) : undefined;
+
+async function askYesOrNo(question: string, signal: AbortSignal): Promise<boolean | undefined> {
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  // While it reads a line, the terminal passes Ctrl+C on as a key and sends no signal.
+  terminal.on("SIGINT", () => process.kill(process.pid, "SIGINT"));
+  warn(question);
+  const answer = await terminal.question("Approve? [y/N] ", { signal }).catch(() => undefined);
+  terminal.close();
+  return answer === undefined ? undefined : /^y(es)?$/i.test(answer.trim());
+}

@@ -1,0 +1,41 @@
+import { Type } from "@sinclair/typebox";
+import { Refusal } from "../../common/errors.ts";
+import { type McpTool, mcpTool } from "../../common/mcp.ts";
+import type { Job } from "../../jobs/job.ts";
+import type { Caller } from "../../plans/caller.ts";
+import type { PreparedWorkflow, Workflows } from "../../service/workflows.ts";
+import { dryRunOf, runIdOf } from "../workflows.ts";
+
+/** `callerIn` checks the client's folder, and `reply` describes a job for it. */
+export function workflowTool(
+  workflows: Workflows,
+  callerIn: (cwd: string) => Caller,
+  reply: (job: Job) => Promise<string>,
+): McpTool {
+  return mcpTool({
+    name: "subagent_workflow",
+    description:
+      "Start a saved workflow by name, or resume a run without repeating what succeeded. It returns a job at once. Then call subagent_wait.",
+    parameters: Type.Object({
+      cwd: Type.String({ description: "The absolute path of the project" }),
+      name: Type.Optional(Type.String({ description: "From list_agents" })),
+      task: Type.Optional(Type.String()),
+      inputs: Type.Optional(Type.Record(Type.String(), Type.Unknown())),
+      resume: Type.Optional(Type.String({ description: "The id of a run, in place of name" })),
+      detach: Type.Optional(Type.Boolean({ description: "Keep it running after this server exits" })),
+      dry_run: Type.Optional(Type.Boolean({ description: "Check it and start nothing" })),
+    }),
+    async run({ cwd, name, task, inputs, resume, detach, dry_run }) {
+      const caller = { ...callerIn(cwd), canAnswer: false, detached: detach };
+      const prepare = (): Promise<PreparedWorkflow> => {
+        if (name && !resume) return workflows.prepare({ name, task, inputs }, caller);
+        if (resume && !(name ?? task ?? inputs))
+          return workflows.prepareResume(runIdOf(workflows.runtime.jobs, resume), caller);
+        throw new Refusal("invalid", "Give name, with any task and inputs, or else resume with none of those.");
+      };
+      const prepared = await prepare();
+      if (dry_run) return JSON.stringify(dryRunOf(prepared).json);
+      return reply(await workflows.start(prepared, caller, { inBackground: true }));
+    },
+  });
+}

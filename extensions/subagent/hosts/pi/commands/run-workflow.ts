@@ -1,0 +1,121 @@
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { AutocompleteItem } from "@earendil-works/pi-tui";
+import { type Static, Type } from "@sinclair/typebox";
+import type { Place } from "../../../agents/folders.ts";
+import { isRefusal, Refusal } from "../../../common/errors.ts";
+import { search } from "../../../common/search.ts";
+import { oneLine } from "../../../common/text.ts";
+import type { Caller } from "../../../plans/caller.ts";
+import type { PreparedWorkflow } from "../../../service/workflows.ts";
+import { listWorkflows, workflowFiles } from "../../../workflows/saved.ts";
+import { dryRunOf, readInputs, runIdOf, workflowLine } from "../../workflows.ts";
+import type { Session } from "../session/session.ts";
+import { readFlags } from "./flags.ts";
+import { say } from "./output.ts";
+import { sayItRuns } from "./run-agent.ts";
+import { quoteName, splitNameAndTask } from "./run-agent-arguments.ts";
+import { watchToTheEnd } from "./run-agent-watch.ts";
+
+const FLAGS = {
+  "--input": "NAME=value, for an input that it declares",
+  "--background": "Return at once; the result arrives later",
+  "--detach": "Like --background, and it goes on when pi quits",
+  "--dry-run": "Check it, and start nothing",
+  "--yes-project-agents": "Run a project's workflow and agents without asking",
+};
+const Flags = Type.Partial(
+  Type.Object({
+    "--input": Type.Array(Type.String()),
+    "--background": Type.Boolean(),
+    "--detach": Type.Boolean(),
+    "--dry-run": Type.Boolean(),
+    "--yes-project-agents": Type.Boolean(),
+  }),
+);
+type Flags = Static<typeof Flags>;
+
+const COMMAND = {
+  name: "/run-workflow",
+  flags: Flags,
+  usage:
+    "Usage: /run-workflow [--input NAME=value]… [--background] [--detach] [--dry-run] [--yes-project-agents] <name> [task]",
+};
+
+export async function runWorkflow(session: Session, ctx: ExtensionContext, text: string): Promise<void> {
+  const { flags, rest } = readFlags(COMMAND, text);
+  const caller = callerFor(session, ctx, flags);
+  const names = workflowFiles(caller).map(({ name }) => name);
+  const { name, task } = rest ? splitNameAndTask(rest, names) : { name: await pick(session, ctx, caller), task: "" };
+  if (!name) return;
+  // Taken as the task, a misplaced --dry-run would let the workflow really run.
+  const [firstWord = ""] = task.split(/[\s=]/, 1);
+  if (Object.hasOwn(FLAGS, firstWord))
+    throw new Refusal("invalid", `Put ${firstWord} before the workflow's name. ${COMMAND.usage}`);
+  const prepared = await session.workflows.prepare({ name, task, inputs: readInputs(flags["--input"]) }, caller);
+  if (flags["--dry-run"]) return say(ctx, dryRunOf(prepared).text);
+  await start(session, ctx, prepared, caller, flags);
+}
+
+export async function resumeWorkflow(session: Session, ctx: ExtensionContext, id: string): Promise<void> {
+  const caller = callerFor(session, ctx, {});
+  await start(
+    session,
+    ctx,
+    await session.workflows.prepareResume(runIdOf(session.runtime.jobs, id), caller),
+    caller,
+    {},
+  );
+}
+
+function callerFor(session: Session, ctx: ExtensionContext, flags: Flags): Caller {
+  const usual = session.caller(ctx);
+  const consent = { ...usual.consent, given: () => flags["--yes-project-agents"] === true };
+  return { ...usual, canAnswer: false, detached: flags["--detach"], consent };
+}
+
+async function pick({ dialogs }: Session, ctx: ExtensionContext, place: Place): Promise<string | undefined> {
+  const choices = new Map(listWorkflows(place).map((listed) => [workflowLine(listed), listed.name]));
+  if (choices.size === 0)
+    throw new Refusal("not_found", "There are no workflows. Save one as .pi/chains/<name>.chain.yaml.");
+  if (ctx.hasUI) return choices.get((await dialogs.pick("Run which workflow?", [...choices.keys()])) ?? "");
+  const names = oneLine([...choices.values()].join(", "), 400);
+  throw new Refusal("invalid", `Name a workflow: /run-workflow <name> [task]. The workflows are: ${names}.`);
+}
+
+async function start(
+  session: Session,
+  ctx: ExtensionContext,
+  prepared: PreparedWorkflow,
+  caller: Caller,
+  flags: Flags,
+): Promise<void> {
+  // Without a user, pi exits when the command returns, so only a detached run has a background to run in.
+  const inBackground = flags["--detach"] || (ctx.hasUI && flags["--background"]);
+  session.recordThatItHasJobs();
+  const head = await session.workflows.start(prepared, caller, { inBackground });
+  await (inBackground ? sayItRuns(session, ctx, head) : watchToTheEnd(session, ctx, head));
+}
+
+/** Returns null once the task has begun, and for a line that the command would refuse. */
+export function completeRunWorkflow(typed: string, place: Place): AutocompleteItem[] | null {
+  if (typed.length > 500) return null;
+  const [, before = "", word = ""] = /^(.*?)(\S*)$/s.exec(typed) ?? [];
+  try {
+    if (readFlags(COMMAND, before).rest) return null;
+  } catch (error) {
+    if (isRefusal(error)) return null;
+    throw error;
+  }
+  const choices = word.startsWith("-")
+    ? Object.entries(FLAGS).map(([name, description]) => ({ name, description }))
+    : listWorkflows(place);
+  // pi replaces all of the argument text, so each value repeats what came before.
+  const items = search<{ name: string; description?: string }>(word.replace(/^"/, ""), choices, [
+    ({ name }) => name,
+  ]).map(({ name, description }) => ({
+    value: `${before}${quoteName(oneLine(name))} `,
+    label: oneLine(name),
+    description: description && oneLine(description, 120),
+  }));
+  return items.length > 0 ? items : null;
+}

@@ -1,0 +1,59 @@
+import type { AgentToolUpdateCallback, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { Refusal } from "../../../common/errors.ts";
+import type { Caller } from "../../../plans/caller.ts";
+import type { PreparedWorkflow } from "../../../service/workflows.ts";
+import { readInputs, runIdOf } from "../../workflows.ts";
+import { type JobsResult, jobsResult } from "../session/results.ts";
+import type { Session } from "../session/session.ts";
+import type { Details } from "../views/results.ts";
+import { awaitRun } from "./await-run.ts";
+import type { SubagentParameters } from "./parameters.ts";
+import { refuseWorkflowInPlanMode } from "./writers.ts";
+
+export interface Call {
+  session: Session;
+  ctx: ExtensionContext;
+  signal: AbortSignal | undefined;
+  onUpdate: AgentToolUpdateCallback<Details> | undefined;
+}
+
+/** A model may repeat the scope with which it listed the workflow. The file itself says where its agents come from. */
+export async function runSavedWorkflow(call: Call, name: string, parameters: SubagentParameters): Promise<JobsResult> {
+  const { workflow: _name, agentScope: _scope, task, inputs, background, ...others } = parameters;
+  const misplaced = Object.entries(others).flatMap(([key, value]) => (value ? key : []));
+  if (misplaced.length > 0)
+    throw new Refusal(
+      "invalid",
+      `A workflow's file says how its steps run, so leave out ${misplaced.join(" and ")}. A valid call is {"workflow":"name","task":"…","inputs":["NAME=value"]}.`,
+    );
+  const caller = callerOf(call);
+  const prepared = await call.session.workflows.prepare({ name, task, inputs: readInputs(inputs) }, caller);
+  return start(call, prepared, caller, background);
+}
+
+export async function resumeRun(call: Call, id: string): Promise<JobsResult> {
+  const caller = callerOf(call);
+  const { workflows, runtime } = call.session;
+  return start(call, await workflows.prepareResume(runIdOf(runtime.jobs, id), caller), caller);
+}
+
+/** The steps report to their run, so the model would not see a question of theirs. */
+function callerOf({ session, ctx, signal }: Call): Caller {
+  return { ...session.caller(ctx, { signal }), canAnswer: false };
+}
+
+async function start(
+  { session, signal, onUpdate }: Call,
+  prepared: PreparedWorkflow,
+  caller: Caller,
+  inBackground?: boolean,
+): Promise<JobsResult> {
+  const { deliveries } = session;
+  refuseWorkflowInPlanMode(session.pi, prepared.plan);
+  session.recordThatItHasJobs();
+  const head = await session.workflows.start(prepared, caller, { inBackground, signal });
+  if (inBackground) return jobsResult(deliveries, [head], { lead: "Started in the background." });
+  const wasMoved = await awaitRun(session, { jobs: [head], stop: (reason) => head.stop(reason) }, signal, onUpdate);
+  const lead = wasMoved && !head.isOver ? "The user moved it to the background." : undefined;
+  return jobsResult(deliveries, [head], { lead });
+}

@@ -1,0 +1,103 @@
+import type { Theme } from "@earendil-works/pi-coding-agent";
+import { type Component, matchesKey, type TUI } from "@earendil-works/pi-tui";
+import type { Job } from "../../../jobs/job.ts";
+import type { RunRecord } from "../../../workflows/record.ts";
+import { runHeadline, type TreeRow, treeRows } from "../../run-tree.ts";
+import { isCloseKey } from "./diff.ts";
+import { capped, fit, wrap } from "./job-lines.ts";
+import { currentRow, treeLine, treeLines } from "./tree-lines.ts";
+import { REDRAW_MS } from "./view-of.ts";
+
+export type RunAction = "close" | "stop" | "resume" | "answer" | "make way" | { open: string };
+
+interface Key {
+  key: "m" | "o" | "r" | "x";
+  action: RunAction;
+  hint: string;
+}
+
+const STOP: Key = { key: "x", action: "stop", hint: "stop" };
+
+/** A run's tree, with a cursor that follows the work until the user moves it. A tool call's chain has no head job. */
+export class RunView implements Component {
+  private readonly read: () => RunRecord;
+  private readonly head: Job | undefined;
+  private readonly tui: TUI;
+  private readonly theme: Theme;
+  private readonly done: (action: RunAction) => void;
+  private readonly timer: NodeJS.Timeout;
+  private run: RunRecord;
+  private chosen: number | undefined;
+
+  constructor(read: () => RunRecord, head: Job | undefined, tui: TUI, theme: Theme, done: (action: RunAction) => void) {
+    this.read = read;
+    this.head = head;
+    this.tui = tui;
+    this.theme = theme;
+    this.done = done;
+    this.run = read();
+    this.timer = setInterval(() => this.refresh(), REDRAW_MS);
+  }
+
+  private refresh(): void {
+    if (this.run.status === "running") this.run = this.read();
+    // Dialogs take turns, so an approval in this window would wait unseen behind this view.
+    if (this.head?.waitingFor) this.done("make way");
+    this.tui.requestRender();
+  }
+
+  /** The keys that would do something now. */
+  private get keys(): Key[] {
+    const { head, run } = this;
+    const keys: Key[] = [];
+    if (head?.life.phase === "asking") keys.push({ key: "m", action: "answer", hint: "answer" });
+    if (head) keys.push(head.isOver ? { key: "o", action: { open: head.id }, hint: "result" } : STOP);
+    if (run.status === "failed" || run.status === "stopped") keys.push({ key: "r", action: "resume", hint: "resume" });
+    return keys;
+  }
+
+  render(width: number): string[] {
+    const { theme, run } = this;
+    const rows = treeRows(run);
+    const cursor = this.chosen ?? currentRow(rows);
+    const height = Math.max(3, Math.floor(this.tui.terminal.rows * 0.6) - 10);
+    const draw = (row: TreeRow): string =>
+      (row === rows[cursor] ? theme.fg("accent", "→") : " ") + treeLine(row, theme);
+    const life = this.head?.life;
+    const remark =
+      life?.phase === "asking" ? `It asks: ${life.question}` : run.failure && `Cause: ${run.failure.cause}`;
+    const remarkLines = remark ? wrap(remark, width).map((line) => theme.fg("warning", line)) : [];
+    const hints = [...this.keys.map(({ key, hint }) => `${key} ${hint}`), rows[cursor]?.job && "enter transcript"];
+    const rule = theme.fg("border", "─".repeat(width));
+    return fit(
+      [
+        rule,
+        ...wrap(runHeadline(run), width).map((line) => theme.bold(line)),
+        ...treeLines(rows, height, theme, cursor, draw),
+        ...capped(remarkLines, 4, theme),
+        theme.fg("dim", [...hints, "↑↓", "esc close"].filter(Boolean).join(" · ")),
+        rule,
+      ],
+      width,
+    );
+  }
+
+  handleInput(data: string): void {
+    const rows = treeRows(this.run);
+    const cursor = this.chosen ?? currentRow(rows);
+    const job = rows[cursor]?.job;
+    const pressed = this.keys.find(({ key }) => matchesKey(data, key));
+    if (isCloseKey(data)) this.done("close");
+    else if (pressed) this.done(pressed.action);
+    else if (matchesKey(data, "enter") && job) this.done({ open: job });
+    else if (matchesKey(data, "up")) this.chosen = Math.max(0, cursor - 1);
+    else if (matchesKey(data, "down")) this.chosen = Math.min(rows.length - 1, cursor + 1);
+    this.tui.requestRender();
+  }
+
+  invalidate(): void {}
+
+  dispose(): void {
+    clearInterval(this.timer);
+  }
+}
