@@ -70,6 +70,10 @@ test("each mistake in a file is reported with its line", ({ world }) => {
     ['"List suspected bugs in {inputs.area}"', "Fix issue #12", /^8: A `#` ends this value/],
     ["    as: found", "\tas: found", /^7: Bad YAML/],
     ["budget:", "---\nbudget:", /^4: A second document/],
+    ["type: object,", "when: x, type: object,", /^9: .*outputSchema.when belongs to the step/],
+    ["name: fix", "```yaml\nname: fix", /^1: .*Markdown fence/],
+    ["name: fix", "name:\u00a0fix", /^1: .*no-break space/],
+    ["run: npm test", "run: *.sh", /^16: This alias has no anchor/],
     [STORY, "", /^1: A workflow must be an object/],
   ];
   for (const [from, to, expected] of mistakes)
@@ -105,6 +109,7 @@ test("files past a limit are refused", ({ world }) => {
   const nested = (depth, max) => (depth ? [{ repeat: { max, chain: nested(depth - 1, max) } }] : [{ run: "true" }]);
   const refused = [
     [`a0: &a0 [x]\n${bomb}`, /alias/],
+    [`a: &a x\nb: [${"*a,".repeat(101)}]`, /limit of 100 aliases/],
     ["chain: &self [*self]", /holds itself|alias/],
     ["[".repeat(200_000), /nested more than 64/],
     [`a: &a ${"x".repeat(100_000)}\nb: [${"*a,".repeat(20)}]`, /larger than 1 MiB/],

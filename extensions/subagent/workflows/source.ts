@@ -16,12 +16,22 @@ export interface Source {
 type Refuse = (offset: number, message: string) => never;
 
 const TOO_DEEP = `This is nested more than ${LIMITS.workflowDepth} deep, or holds itself. Flatten it.`;
+/** The library searches the whole file for each alias. */
+const MOST_ALIASES = 100;
+/** What copying from a page or a chat leaves in a file, and a parser's own message would not name. */
+const PASTED: [RegExp, string][] = [
+  [/^\s*```/, "It is a Markdown fence."],
+  [/\u00a0/, "It holds a no-break space."],
+  [/[“”]/, "It holds curly quotes."],
+];
 
 /** Throws a `FileFault` for text that cannot be read, or that would be read as other than it looks. */
 export function parseSource(written: string, format: "json" | "yaml"): Source {
   const text = written.replace(/\r\n?/g, "\n");
   const refuse: Refuse = (offset, message) => {
-    throw new FileFault(lineAt(text, offset), message);
+    const line = lineAt(text, offset);
+    const [, hint] = PASTED.find(([pattern]) => pattern.test(text.split("\n")[line - 1] ?? "")) ?? [];
+    throw new FileFault(line, hint ? `${message} ${hint}` : message);
   };
   try {
     const { value, offsetAt } = format === "json" ? parseJson(text, refuse) : parseYaml(text, refuse);
@@ -30,7 +40,7 @@ export function parseSource(written: string, format: "json" | "yaml"): Source {
     return { value: JSON.parse(JSON.stringify(value ?? null)), lineOf: (keys) => lineAt(text, offsetAt(keys)) };
   } catch (error) {
     if (error instanceof FileFault) throw error;
-    // The parsers throw only when they run out of stack, or meet an alias that is unknown or used too often.
+    // The parsers throw only when they run out of stack, or meet aliases that multiply or merge what is no map.
     throw new FileFault(1, error instanceof RangeError ? TOO_DEEP : `Bad YAML: ${oneLine(messageOf(error))}.`);
   }
 }
@@ -67,7 +77,15 @@ function parseYaml(text: string, refuse: Refuse): Parsed {
     refuse(error.pos[0], "A second document starts here. Keep one workflow in a file.");
   if (error)
     refuse(error.pos[0], `Bad YAML: ${oneLine(error.message)}. Correct this line, or put its value in quotes.`);
+  let aliases = 0;
   visit(document, {
+    Alias(_, alias) {
+      aliases++;
+      if (aliases > MOST_ALIASES)
+        refuse(startOf(alias), `This is past the limit of ${MOST_ALIASES} aliases. Use fewer.`);
+      if (!alias.resolve(document))
+        refuse(startOf(alias), "This alias has no anchor. Put a value that starts with `*` in quotes.");
+    },
     Map(_, { items, flow, range }) {
       const keys = items.map(({ key }): [string, number] => [String(key), startOf(key)]);
       refuseRepeatedKeys(keys, refuse);
