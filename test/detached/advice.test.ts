@@ -6,6 +6,7 @@ test("a job that never started, or whose conversation is not saved, gets advice 
 }) => {
   world.settings({ concurrency: 1 });
   model.on("hold the slot", never);
+  const longTask = `be lost ${"and long ".repeat(2000)}to the end`;
   const pi = world.pi();
   const detach = async (task) => {
     await pi.prompt(`/run-agent --detach scout ${task}`);
@@ -16,7 +17,7 @@ test("a job that never started, or whose conversation is not saved, gets advice 
   await pi.prompt("hello");
   const stopped = await detach("be stopped");
   expect(stopped.said).toMatch(/\/jobs shows it\.$/);
-  const lost = await detach("be lost");
+  const lost = await detach(longTask);
   await until(() => model.children().length === 1 && world.records()[0].conversation);
 
   await pi.prompt(`/jobs stop ${stopped.id}`);
@@ -24,9 +25,12 @@ test("a job that never started, or whose conversation is not saved, gets advice 
   const { stdout } = await world.deputy(["wait", "--json", running.id, stopped.id, lost.id]);
   expect(JSON.parse(stdout).jobs.map(({ outcome, next }) => [outcome, next])).toEqual([
     ["lost", "Check what it had done, then continue it with a message."],
-    ["stopped", "Run it again if it is still wanted."],
-    ["lost", "Run it again if it is still wanted."],
+    ["stopped", "Continue it with a message, if it is still wanted."],
+    ["lost", "Continue it with a message, if it is still wanted."],
   ]);
+  await world.deputy(["message", lost.id, "Go on"]);
+  const [request] = await until(() => model.children("be lost").length > 0 && model.children("be lost"));
+  expect(request.last).toContain(`${longTask}\n\nGo on`);
   await pi.quit();
   await until(() => world.processes().length === 0);
 });

@@ -157,7 +157,7 @@ export class Job {
 
   stop(reason: Failure): Promise<void> {
     if (this.move) return this.move.then(() => this.stop(reason));
-    const usual = this.record.startedAt ? reason.next : RUN_AGAIN;
+    const usual = this.record.startedAt || this.record.isTaskKept ? reason.next : RUN_AGAIN;
     const next = isHeadJob(this) ? howToResume(this.id) : usual;
     // A job that has finished its work keeps its own outcome.
     if (!this.ending) this.apply({ type: "stop", reason: { ...reason, next } });

@@ -56,6 +56,8 @@ export const JobRecord = Type.Object({
   /** The run that it belongs to, and its place among that run's jobs. */
   position: Type.Optional(Type.Object({ run: Type.String(), index: Type.Integer() })),
   continues: Type.Optional(Type.String()),
+  /** Set when its whole task is stored too, so that it can be continued even if it never starts. */
+  isTaskKept: Type.Optional(Type.Boolean()),
   /** In a follow-up, the start of the task with which the conversation began. */
   firstTask: Type.Optional(Type.String()),
   /** What the user said to the job directly, which the main agent has not seen. */

@@ -3,7 +3,7 @@ import { appendFile, readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { Value } from "@sinclair/typebox/value";
 import type { Failure } from "../backends/backend.ts";
-import { RUN_AGAIN } from "../backends/failures.ts";
+import { RUN_AGAIN, STOPPED } from "../backends/failures.ts";
 import { makePrivateFolder, readStored, writePrivate } from "../common/files.ts";
 import { LIMITS } from "../common/limits.ts";
 import { storePath } from "../common/paths.ts";
@@ -31,13 +31,15 @@ export function lostRun(id: string): Failure {
   return { outcome: "lost", cause: "The program that ran this workflow died before it ended.", next: howToResume(id) };
 }
 
-/** How a job reads once its owner has died. Only one that has a conversation of its own can be continued. */
-export function lostLife({ id, startedAt, conversation }: JobRecord): Life {
+/** How a job reads once its owner has died. Only one that has a conversation, or whose task is kept, can be continued. */
+export function lostLife({ id, startedAt, conversation, isTaskKept }: JobRecord): Life {
   const ended = (failure: Failure): Life => ({ phase: "ended", failure, told: false });
   if (isHeadJob({ id })) return ended(lostRun(id));
-  if (!startedAt)
-    return ended({ ...LOST, cause: "Not started. The program that was to run this job died.", next: RUN_AGAIN });
-  return ended(conversation ? LOST : { ...LOST, next: `Check what it had done. ${RUN_AGAIN}` });
+  if (!startedAt) {
+    const cause = "Not started. The program that was to run this job died.";
+    return ended({ ...LOST, cause, next: isTaskKept ? STOPPED.next : RUN_AGAIN });
+  }
+  return ended(conversation || isTaskKept ? LOST : { ...LOST, next: `Check what it had done. ${RUN_AGAIN}` });
 }
 
 /** A folder per job, so that windows share no file and damage stays within one job. */

@@ -174,7 +174,7 @@ export async function prepareFollowUp(
   const { settings, notes } = await loadSettings(caller);
   const backend = new Backends(pool, settings).get(record.spec.backend);
   if (life.phase !== "ended") throw new Refusal("invalid", `${id} is still running. Wait for it to end.`);
-  if (!conversation || !backend.supports.resume) {
+  if (conversation ? !backend.supports.resume : !record.isTaskKept) {
     throw new Refusal("invalid", `${id} has no conversation to continue. Start a new job with the whole task.`);
   }
   const { brief, timeoutSeconds } = record.spec;

@@ -9,6 +9,7 @@ import { withFollowUpLock } from "../jobs/control/follow-up-lock.ts";
 import { HeldWorktree } from "../jobs/held-worktree.ts";
 import type { Job, Sender } from "../jobs/job.ts";
 import { Jobs } from "../jobs/jobs.ts";
+import { followUpTask } from "../jobs/kept-task.ts";
 import type { PausedJob } from "../jobs/paused.ts";
 import { JobQuota } from "../jobs/quota.ts";
 import { isHeadJob } from "../jobs/record.ts";
@@ -133,7 +134,8 @@ export class Runtime {
   /** The plan of a new job with the history of exactly this finished one. Start it through `withoutRivals`. */
   prepareFollowUp(id: string, step: Step, caller: Caller): Promise<PreparedPlan> {
     const { record } = this.jobs.find(id);
-    return prepareFollowUp(asItStands(this.jobs, record, this.backends()), step, caller, this.pool);
+    const task = followUpTask(this.jobs.store, record, step.task);
+    return prepareFollowUp(asItStands(this.jobs, record, this.backends()), { ...step, task }, caller, this.pool);
   }
 
   /**

@@ -4,6 +4,9 @@ import { standInForPi } from "../../backends/pi/facts.ts";
 import { PiPool } from "../../backends/pi/pool.ts";
 import { isRefusal, messageOf, Refusal } from "../../common/errors.ts";
 import { parseJson } from "../../common/schema.ts";
+import { keepTask } from "../../jobs/kept-task.ts";
+import type { JobStore } from "../../jobs/store.ts";
+import { stepsOf } from "../../plans/plan.ts";
 import type { Run } from "../../workflows/run.ts";
 import { Runtime } from "../runtime.ts";
 import { Order, type Reply } from "./protocol.ts";
@@ -25,12 +28,22 @@ export async function main(): Promise<void> {
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => runtime.close(`Its process got ${signal}.`));
   try {
     const run = runtime.start(order.plan, order.starter, { paused: order.paused });
+    await keepTasks(runtime.jobs.store, run);
     reply({ ids: await storedIds(run) });
     await run.finished;
   } catch (error) {
     reply({ code: isRefusal(error) ? error.code : "invalid", message: messageOf(error) });
   } finally {
     await runtime.close("Its process could not go on.");
+  }
+}
+
+/** A chain is resumed as a whole, and a job that is told of the parent's conversation needs more than its task. */
+async function keepTasks(store: JobStore, { plan, jobs }: Run): Promise<void> {
+  const steps = plan.chained ? [] : stepsOf(plan.phases);
+  for (const [index, { task, history }] of steps.entries()) {
+    const job = jobs[index];
+    if (job && !history && !job.record.conversation) await keepTask(store, job, task);
   }
 }
 
