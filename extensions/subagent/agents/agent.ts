@@ -1,6 +1,7 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { type Access, McpServers } from "../common/access.ts";
 import { LIMITS } from "../common/limits.ts";
+import { OutputSchema } from "../common/output-schema.ts";
 import { oneOf } from "../common/schema.ts";
 import { CONTEXTS, ISOLATIONS, THINKING_LEVELS } from "../common/vocabulary.ts";
 
@@ -29,6 +30,7 @@ export const FIELD_SCHEMAS = {
   addDirs: Type.Array(Text),
   check: Text,
   checkAttempts: Type.Integer({ minimum: 1, maximum: LIMITS.checkAttempts }),
+  outputSchema: OutputSchema,
   maxTurns: Type.Integer({ minimum: 1 }),
   /** In seconds. */
   timeout: Type.Number({ exclusiveMinimum: 0, maximum: LIMITS.seconds }),

@@ -22,8 +22,9 @@ export const FAILURES = [
 /**
  * What code needs to know about a failure beyond its outcome. `overload` and `rate_limit` are passing trouble, which is
  * retried: the first is the provider's own, and the second is a per-minute limit on one account.
+ * `invalid_output` is an answer that does not match the job's output schema.
  */
-export const FAILURE_KINDS = ["missing_program", "overload", "rate_limit"] as const;
+export const FAILURE_KINDS = ["missing_program", "overload", "rate_limit", "invalid_output"] as const;
 
 export const Failure = Type.Object({
   outcome: oneOf(FAILURES),
@@ -92,6 +93,8 @@ export interface PiParent {
 export interface RunRequest extends Brief {
   task: string;
   resume?: Conversation;
+  /** What is left of a budget in dollars, for a backend that tells its cost only at the end but can stop by itself. */
+  usdLeft?: number;
   /** The job's private folder. It may not exist, and may not be writable. */
   folder: string;
   /** The checkout that `cwd` stands for: itself, unless it is in a worktree. */

@@ -139,6 +139,12 @@ export function unfinished(cause: string): Failure {
 }
 
 export const EMPTY_ANSWER: Failure = unfinished("The model's last reply was empty.");
+export const OUT_OF_BUDGET: Failure = {
+  outcome: "budget",
+  cause: "The job used up its budget.",
+  next: "Its work is kept. If the user agrees to spend more, continue it with a message.",
+};
+
 export const CUT_OFF: Failure = unfinished("The reply was cut off at the model's output limit.");
 export const LINE_TOO_LONG: Failure = unfinished(
   `The child wrote a line over the limit of ${LIMITS.protocolLineLength / MIB} MiB.`,

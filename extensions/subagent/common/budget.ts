@@ -1,4 +1,8 @@
 import { type Static, Type } from "@sinclair/typebox";
+import { Value } from "@sinclair/typebox/value";
+import { Refusal } from "./errors.ts";
+
+const SCALES: Record<string, number> = { k: 1000, m: 1_000_000 };
 
 /** The most that a job or a workflow may spend. With both set, the one that is reached first holds. */
 export const Budget = Type.Object(
@@ -9,3 +13,13 @@ export const Budget = Type.Object(
   { additionalProperties: false, minProperties: 1 },
 );
 export type Budget = Static<typeof Budget>;
+
+/** Reads a budget as it is typed: `5`, `$0.50` or `5usd` for dollars, and `200000tokens` or `200k tokens`. */
+export function parseBudget(written: string): Budget {
+  const text = written.trim().toLowerCase();
+  const [, dollars] = /^\$?(\d*\.?\d+) ?(?:usd)?$/.exec(text) ?? [];
+  const [, count, scale = ""] = /^(\d*\.?\d+)([km]?) ?tokens?$/.exec(text) ?? [];
+  const budget = dollars ? { usd: Number(dollars) } : { tokens: Math.round(Number(count) * (SCALES[scale] ?? 1)) };
+  if (Value.Check(Budget, budget)) return budget;
+  throw new Refusal("invalid", "--budget takes dollars or tokens above 0. Write it as 5, 0.50usd or 200ktokens.");
+}

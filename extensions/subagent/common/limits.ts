@@ -13,6 +13,8 @@ export const LIMITS = {
   checkLength: 2000,
   overrideLength: 2000,
   checkAttempts: 20,
+  outputSchemaParts: 5000,
+  outputSchemaDepth: 64,
   protocolLineLength: 64 * MIB,
   /** pi's cap on a tool result. */
   resultBytes: 50 * 1024,

@@ -69,7 +69,8 @@ export function withoutBlanks(value: unknown): unknown {
   if (!isRecord(value)) return value;
   const isBlank = (item: unknown): boolean =>
     item === null || (typeof item === "string" && !item.trim()) || (Array.isArray(item) && item.length === 0);
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, item]) => (isBlank(item) ? [] : [[key, withoutBlanks(item)]])),
-  );
+  const filled = Object.entries(value).filter(([, item]) => !isBlank(item));
+  // Inside a JSON Schema a blank means something, as in `const: null`.
+  const isSchema = (key: string): boolean => key === "outputSchema" || key === "output_schema";
+  return Object.fromEntries(filled.map(([key, item]) => [key, isSchema(key) ? item : withoutBlanks(item)]));
 }

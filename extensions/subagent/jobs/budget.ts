@@ -1,9 +1,33 @@
+import type { Failure, RunEvent } from "../backends/backend.ts";
+import { OUT_OF_BUDGET } from "../backends/failures.ts";
 import { tokensOf, type Usage } from "../backends/usage.ts";
 import type { Budget } from "../common/budget.ts";
+import type { Job } from "./job.ts";
+import type { JobRecord } from "./record.ts";
 
 /** Says how much of the budget is spent, as in "$5.02 of $5", once nothing of it is left. */
 export function spentBudget(budget: Budget | undefined, usage: Usage): string | undefined {
   const { usd = Infinity, tokens = Infinity } = budget ?? {};
   if (usage.cost >= usd) return `$${Number(usage.cost.toFixed(6))} of $${usd}`;
   return tokensOf(usage) >= tokens ? `${tokensOf(usage)} of ${tokens} tokens` : undefined;
+}
+
+/** The failure of a job that has nothing left to spend. */
+export function outOfBudget({ spec, usage }: JobRecord): Failure | undefined {
+  const spent = spentBudget(spec.budget, usage);
+  return spent ? { ...OUT_OF_BUDGET, cause: `The job used up its budget: ${spent}.` } : undefined;
+}
+
+/**
+ * Returns a listener for one turn's events, which stops a job that is past its budget and still calling tools.
+ * The reply that crosses the budget may be the answer, and stopping that would save nothing.
+ */
+export function watchBudget(job: Job): (event: RunEvent) => void {
+  let isUsingTools = false;
+  return ({ type }) => {
+    if (type === "tool") isUsingTools = true;
+    if (type === "text" || type === "message") isUsingTools = false;
+    const failure = isUsingTools && (type === "tool" || type === "usage") && outOfBudget(job.record);
+    if (failure) void job.stop(failure);
+  };
 }

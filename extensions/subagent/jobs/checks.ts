@@ -8,8 +8,7 @@ import { type CheckResult, checkFigures, describeCheck, notRun, quotedCommand } 
 import { withCheckSandbox } from "./check-sandbox.ts";
 import { screenCheck } from "./check-screening.ts";
 import type { Job } from "./job.ts";
-import { withHandover } from "./prompts.ts";
-import { channelOf, runTurns, type TurnSetup } from "./turns.ts";
+import { channelOf, runTurns, sendBack, type TurnSetup } from "./turns.ts";
 
 const RECORDED_OUTPUT_LENGTH = 1500;
 
@@ -80,7 +79,9 @@ class CheckedWork {
       if (job.signal.aborted) return STOPPED;
       if (failed) this.attemptsLeft--;
       if (failed && this.attemptsLeft === 0) return checkFailed(failed);
-      request = failed ? this.requestToFix(first, failed) : this.requestForMessages(first);
+      request = failed
+        ? sendBack(job, this.setup.backend, first, fixPrompt(failed), "a failed check")
+        : this.requestForMessages(first);
     }
     return undefined;
   }
@@ -114,16 +115,6 @@ class CheckedWork {
     job.log.add("check", `${describeCheck(result)}\n${run.tail}`.trimEnd());
     job.save();
     return run;
-  }
-
-  private requestToFix(first: RunRequest, failed: FailedCheck): RunRequest {
-    const { job } = this;
-    const { conversation } = job.record;
-    const task = fixPrompt(failed);
-    job.log.supersedeAnswers();
-    if (this.setup.backend.supports.resume && conversation) return { ...first, task, resume: conversation };
-    job.note("Its conversation could not be continued after the check, so it started again, told what it had done.");
-    return { ...first, task: paragraphs(withHandover(first.task, job, "a failed check"), task) };
   }
 
   /** A message that came while the checks ran gets a turn, after which they run again. */

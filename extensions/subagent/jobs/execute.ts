@@ -2,10 +2,13 @@ import type { Failure, PiParent, RunRequest } from "../backends/backend.ts";
 import type { Usage } from "../backends/usage.ts";
 import { asAccount, settingsOnMachineOf } from "../common/machines.ts";
 import type { Settings } from "../common/settings.ts";
+import { paragraphs } from "../common/text.ts";
+import { spentBudget } from "./budget.ts";
 import { type RunAgent, withChecks } from "./checks.ts";
 import type { HeldWorktree } from "./held-worktree.ts";
 import { inWorkplace } from "./in-worktree.ts";
 import type { Job } from "./job.ts";
+import { schemaPrompt } from "./output.ts";
 import { firstPrompt, withHandover } from "./prompts.ts";
 import { withSandbox } from "./sandbox.ts";
 import type { TurnSetup } from "./turns.ts";
@@ -45,7 +48,8 @@ export async function execute(job: Job, planned: Execution): Promise<Failure | u
     const history = await execution.history?.(job.signal);
     if (history?.usage) job.receive({ type: "usage", usage: history.usage });
     return await inWorkplace(job, execution, ({ cwd, worktree, notice }) => {
-      const prompt = firstPrompt(execution.task, history?.text, notice);
+      const task = brief.outputSchema ? paragraphs(execution.task, schemaPrompt(brief.outputSchema)) : execution.task;
+      const prompt = firstPrompt(task, history?.text, notice);
       const request: RunRequest = {
         ...brief,
         cwd,
@@ -71,8 +75,11 @@ export async function execute(job: Job, planned: Execution): Promise<Failure | u
   }
 }
 
-function runChecked(job: Job, setup: Execution & TurnSetup, request: RunRequest): Promise<Failure | undefined> {
-  return withChecks(job, setup, request, (runAgent) => runOnAccounts(job, setup, request, runAgent));
+async function runChecked(job: Job, setup: Execution & TurnSetup, request: RunRequest): Promise<Failure | undefined> {
+  const failure = await withChecks(job, setup, request, (runAgent) => runOnAccounts(job, setup, request, runAgent));
+  const spent = spentBudget(job.record.spec.budget, job.record.usage);
+  if (spent && !failure) job.note(`It had answered by the time its budget was known to be used up: ${spent}.`);
+  return failure;
 }
 
 /** On a usage limit the account cools down, and a job that is not pinned to it moves to the next. */

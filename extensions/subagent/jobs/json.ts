@@ -4,6 +4,7 @@ import type { Changes } from "../workspaces/changes/record.ts";
 import type { Audience } from "../workspaces/wording.ts";
 import { type CheckResult, checkResults } from "./check-record.ts";
 import { failureOf, type Life } from "./lifecycle.ts";
+import { outputOf } from "./output.ts";
 import { type JobRecord, modelOf, queuedFor } from "./record.ts";
 import { worktreeRemarks } from "./remarks.ts";
 
@@ -27,6 +28,8 @@ export interface JobJson {
   queuedFor?: string;
   /** The answer, or any partial text. Left out of lists. */
   result?: string;
+  /** The answer as a value, once it has matched the job's output schema. */
+  output?: unknown;
   error: string | null;
   next?: string;
   /** When work can go on, after a limit whose end is known. */
@@ -58,6 +61,7 @@ export function jobJson(record: JobRecord, result?: string, audience: Audience =
     override: record.override,
     queuedFor: queuedFor(record),
     result,
+    output: outputOf(record, result ?? ""),
     error: failure?.cause ?? null,
     next: failure?.next,
     retryAt: failure?.retryAt ? new Date(failure.retryAt).toISOString() : undefined,

@@ -52,7 +52,10 @@ function taskLines({ task, firstTask, continues, userMessages }: JobRecord, name
 }
 
 function textHeading({ life }: Job): string {
-  return failureOf(life)?.outcome === "check_failed" ? "Its last answer:" : "Partial text:";
+  const failure = failureOf(life);
+  return failure?.outcome === "check_failed" || failure?.kind === "invalid_output"
+    ? "Its last answer:"
+    : "Partial text:";
 }
 
 /** The jobs as a model reads them, in order, within one tool result. */

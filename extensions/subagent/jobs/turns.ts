@@ -1,12 +1,16 @@
 import type { Backend, Ending, Failure, RunChannel, RunEvent, RunRequest } from "../backends/backend.ts";
 import { STOPPED } from "../backends/failures.ts";
 import { fromParent } from "../backends/parent-tools.ts";
-import { oneLine } from "../common/text.ts";
+import type { OutputSchema } from "../common/output-schema.ts";
+import { oneLine, paragraphs } from "../common/text.ts";
 import type { AccountSeat } from "./account-seat.ts";
 import { type Approvers, askToLeaveSandbox } from "./approvals.ts";
 import type { AskUser } from "./ask-user.ts";
+import { outOfBudget, watchBudget } from "./budget.ts";
 import type { Job } from "./job.ts";
 import { LOOP_NOTE, LOOP_WARNING, LoopWatch, STUCK } from "./loop-watch.ts";
+import { judgeAnswer, OUTPUT_REPAIRS, repairPrompt, schemaMissed } from "./output.ts";
+import { withHandover } from "./prompts.ts";
 import { type RetryPolicy, withRetries } from "./retries.ts";
 
 export interface TurnSetup {
@@ -20,14 +24,27 @@ export interface TurnSetup {
   retryPolicy: RetryPolicy;
 }
 
-/** Runs the task, then one more turn for the messages that the backend could not take as it ran. */
+/**
+ * Runs the task. An answer that misses its schema gets a further turn, and so do the messages that the backend could not
+ * take as it ran.
+ */
 export async function runTurns(job: Job, setup: TurnSetup, first: RunRequest): Promise<Failure | undefined> {
   const watch = new LoopWatch();
+  const schema = first.outputSchema;
+  let repairsLeft = OUTPUT_REPAIRS;
   let request = first;
   while (!job.signal.aborted) {
     const ending = await withRetries(job, setup.retryPolicy, request, (next) => runWatched(job, setup, watch, next));
     if (ending.outcome !== "success") return ending;
+    if (schema) job.log.supersedeAnswers();
     job.log.addAnswer(ending.text);
+    const problems = schema && keepMatchingJson(job, schema);
+    if (problems) {
+      if (repairsLeft-- === 0) return schemaMissed(problems);
+      job.receive({ type: "progress", text: `its answer is sent back: ${problems.join("; ")}` });
+      request = sendBack(job, setup.backend, first, repairPrompt(schema, problems), "an answer that missed its schema");
+      continue;
+    }
     const { conversation } = job.record;
     if (!job.mailbox.hasUnread || job.signal.aborted || !conversation) return undefined;
     request = { ...first, task: fromParent(job.mailbox.takeUnread().join("\n\n")), resume: conversation };
@@ -35,9 +52,32 @@ export async function runTurns(job: Job, setup: TurnSetup, first: RunRequest): P
   return STOPPED;
 }
 
+/** Cuts the answer down to the JSON that matches the schema. If there is none, it returns the problems. */
+function keepMatchingJson({ log }: Job, schema: OutputSchema): string[] | undefined {
+  const verdict = judgeAnswer(schema, log.exactText);
+  if ("problems" in verdict) return verdict.problems;
+  log.supersedeAnswers();
+  log.addAnswer(verdict.json);
+  return undefined;
+}
+
+/** The request that asks for a better answer, in the same conversation where the backend can do that. */
+export function sendBack(job: Job, backend: Backend, first: RunRequest, task: string, cause: string): RunRequest {
+  const { conversation } = job.record;
+  job.log.supersedeAnswers();
+  if (backend.supports.resume && conversation) return { ...first, task, resume: conversation };
+  job.note(`Its conversation could not be continued after ${cause}, so it started again, told what it had done.`);
+  return { ...first, task: paragraphs(withHandover(first.task, job, cause), task) };
+}
+
 /** A child that loops is warned. One that cannot be steered is interrupted for that, and then continued. */
 async function runWatched(job: Job, setup: TurnSetup, watch: LoopWatch, request: RunRequest): Promise<Ending> {
   const { backend, seat } = setup;
+  const { spec, usage } = job.record;
+  const overspent = outOfBudget(job.record);
+  if (overspent) return overspent;
+  const usdLeft = spec.budget?.usd && spec.budget.usd - usage.cost;
+  const holdToBudget = watchBudget(job);
   const interruption = new AbortController();
   const warn = (): void => {
     const isSteered = job.mailbox.trySteering(LOOP_WARNING);
@@ -48,13 +88,15 @@ async function runWatched(job: Job, setup: TurnSetup, watch: LoopWatch, request:
   const emit = (event: RunEvent): void => {
     job.receive(event);
     if (event.type === "usage") seat?.charge();
+    holdToBudget(event);
     const verdict = watch.observe(event);
     if (verdict === "warn") warn();
     if (verdict === "stop") void job.stop(STUCK);
   };
   const signal = AbortSignal.any([job.signal, interruption.signal]);
-  const ending = await backend.run(request, channelOf(job, setup, signal, emit));
+  const ending = await backend.run({ ...request, usdLeft }, channelOf(job, setup, signal, emit));
   job.mailbox.steerWith(undefined);
+  if (ending.outcome === "budget") return outOfBudget(job.record) ?? ending;
   const wasInterrupted = interruption.signal.aborted && !job.signal.aborted && ending.outcome === "stopped";
   if (!wasInterrupted) return ending;
   return runWatched(job, setup, watch, { ...request, task: fromParent(LOOP_WARNING), resume: job.record.conversation });

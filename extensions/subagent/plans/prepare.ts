@@ -8,6 +8,7 @@ import { isRefusal, Refusal } from "../common/errors.ts";
 import { isFolder } from "../common/files.ts";
 import { LIMITS, MIB } from "../common/limits.ts";
 import { plannedSettings } from "../common/machines.ts";
+import { checkOutputSchema } from "../common/output-schema.ts";
 import type { Settings } from "../common/settings.ts";
 import type { JobRecord, JobSpec } from "../jobs/record.ts";
 import { repositoryOf } from "../workspaces/git.ts";
@@ -23,6 +24,7 @@ import { chooseModel, type ModelSources } from "./models.ts";
 import { type Phase, type Plan, type Step, stepsOf } from "./plan.ts";
 import { consentToAgent, loadSettings } from "./project.ts";
 import { limitOf, specOf } from "./spec.ts";
+import { budgetNotes } from "./unsupported.ts";
 import { settleSetup } from "./worktree-setup.ts";
 
 export interface PreparedStep extends Pick<Step, "task" | "as" | "isUsersMessage" | "override"> {
@@ -196,6 +198,7 @@ export async function prepareFollowUp(
   const spec = {
     ...record.spec,
     timeoutSeconds: limitOf(step, "timeoutSeconds", timeoutSeconds),
+    budget: step.budget ?? record.spec.budget,
     checks: await settleChecks(
       [...(record.spec.checks ?? []), step.check],
       { access, confinement },
@@ -209,6 +212,7 @@ export async function prepareFollowUp(
       confinement,
       addDirs: addedFolders(brief.addDirs ?? [], step, caller),
       maxTurns: limitOf(step, "maxTurns", brief.maxTurns),
+      outputSchema: checkOutputSchema(step.outputSchema) ?? brief.outputSchema,
     },
   };
   const followUp: PreparedStep = {
@@ -216,7 +220,9 @@ export async function prepareFollowUp(
     isUsersMessage: step.isUsersMessage,
     override: overrideOf(step),
     spec,
-    notes: [...notes, step.note, sandboxNote].filter((note) => note !== undefined),
+    notes: [...notes, step.note, sandboxNote, ...budgetNotes(backend, spec.budget)].filter(
+      (note) => note !== undefined,
+    ),
     inherited: { continues: id, firstTask: record.firstTask ?? record.task, conversation, account, worktree },
   };
   await settleSetup([followUp], caller, settings);

@@ -6,6 +6,7 @@ import type { Access } from "../common/access.ts";
 import { Refusal } from "../common/errors.ts";
 import { isFolder } from "../common/files.ts";
 import { plannedSettings } from "../common/machines.ts";
+import { checkOutputSchema } from "../common/output-schema.ts";
 import { resolveTyped } from "../common/paths.ts";
 import type { BackendSettings, Settings } from "../common/settings.ts";
 import type { JobSpec } from "../jobs/record.ts";
@@ -17,7 +18,7 @@ import { settleConfinement } from "./confinement.ts";
 import { composeInstructions, describeLimits } from "./instructions.ts";
 import type { ModelChoice } from "./models.ts";
 import type { Plan, Step } from "./plan.ts";
-import { unsupportedNotes } from "./unsupported.ts";
+import { budgetNotes, unsupportedNotes } from "./unsupported.ts";
 import { refuseFolderOutsideProject } from "./writer-folder.ts";
 
 /** The access of a step that names no agent. */
@@ -64,7 +65,7 @@ export async function specOf(
     ...limits,
     addDirs: addedFolders(foldersOf(agent), step, caller),
     maxTurns: limitOf(step, "maxTurns", agent?.maxTurns),
-    outputSchema: step.outputSchema,
+    outputSchema: checkOutputSchema(step.outputSchema) ?? agent?.outputSchema,
     mcpServers: agent?.mcpServers,
     extensions: agent && extensionsOf(agent),
     inheritSkills: agent?.inheritSkills,
@@ -92,6 +93,7 @@ export async function specOf(
     ...fileNotes(agent, choice),
     ...skills.notes,
     ...unsupportedNotes(backend, backendSettings, brief),
+    ...budgetNotes(backend, step.budget),
   ];
   return { spec, notes };
 }

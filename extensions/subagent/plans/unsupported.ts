@@ -1,4 +1,5 @@
 import type { BackendFacts, Brief, Supports } from "../backends/backend.ts";
+import type { Budget } from "../common/budget.ts";
 import type { BackendSettings } from "../common/settings.ts";
 
 /** Notes on what the agent or the settings ask for, and this backend cannot do. */
@@ -15,6 +16,11 @@ export function unsupportedNotes({ name, supports }: BackendFacts, settings: Bac
     notes.push(`${name} reports no cost, so a cap in usd never binds. Cap its tokens.`);
   }
   return notes;
+}
+
+export function budgetNotes({ name, supports }: BackendFacts, budget: Budget | undefined): string[] {
+  if (!budget?.usd || budget.tokens || supports.cost) return [];
+  return [`${name} reports no cost, so its work does not count against a budget in dollars. Give one in tokens.`];
 }
 
 function ignoredFields(supports: Supports, brief: Brief): string[] {

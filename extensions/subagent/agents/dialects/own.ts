@@ -1,5 +1,6 @@
 import { LIMITS } from "../../common/limits.ts";
-import { isRecord } from "../../common/schema.ts";
+import { outputSchemaFaults } from "../../common/output-schema.ts";
+import { isRecord, parseJson } from "../../common/schema.ts";
 import { PERMISSIONS } from "../../common/vocabulary.ts";
 import type { Draft } from "../draft.ts";
 
@@ -23,6 +24,7 @@ export function readOwnKeys(draft: Draft): void {
   if (typeof effort === "string" && effort) draft.writtenEffort = effort;
   readMaxTurns(draft, "maxTurns");
   draft.set("checkAttempts", "checkAttempts", asCount(values.get("checkAttempts")));
+  readOutputSchema(draft);
   readTimeout(draft);
   readList(draft, "skills");
   readList(draft, "extensions");
@@ -51,6 +53,15 @@ export function readMaxTurns(draft: Draft, key: string): void {
 
 function asCount(value: unknown): unknown {
   return typeof value === "string" && /^\s*\d+\s*$/.test(value) ? Number(value) : value;
+}
+
+/** Takes the schema as YAML, or as JSON in a string. */
+function readOutputSchema(draft: Draft): void {
+  const written = draft.values.get("outputSchema");
+  const schema = typeof written === "string" ? (parseJson(written) ?? written) : written;
+  const [fault] = isRecord(schema) ? outputSchemaFaults(schema) : [];
+  if (fault) draft.fail("outputSchema", `${fault.text}. Correct the schema.`);
+  draft.set("outputSchema", "outputSchema", schema);
 }
 
 function readTimeout(draft: Draft): void {

@@ -1,8 +1,10 @@
 import { Type } from "@sinclair/typebox";
+import { isRecord } from "../../common/schema.ts";
 import type { BackendFacts } from "../backend.ts";
-import { CUT_OFF, type Details, outOfTurns, reported, signedOut, unfinished } from "../failures.ts";
-import { anything, firstOf, list, maybeNumber, maybeText, text, when } from "../patterns.ts";
+import { CUT_OFF, type Details, OUT_OF_BUDGET, outOfTurns, reported, signedOut, unfinished } from "../failures.ts";
+import { anything, firstOf, list, type Matched, maybeNumber, maybeText, text, when } from "../patterns.ts";
 import { resultText } from "../tool-results.ts";
+import { addUsage, NO_USAGE, type Usage } from "../usage.ts";
 import type { Reader } from "./cli.ts";
 import type { Reading } from "./reading.ts";
 
@@ -13,9 +15,26 @@ const usage = {
   cache_creation_input_tokens: maybeNumber,
 };
 
+/** The tool with which Claude Code takes an answer that has a schema. */
+const ANSWER_TOOL = "StructuredOutput";
+
+function tokensIn(used: Matched<typeof usage>): Usage {
+  return addUsage(NO_USAGE, {
+    input: used.input_tokens,
+    output: used.output_tokens,
+    cacheRead: used.cache_read_input_tokens,
+    cacheWrite: used.cache_creation_input_tokens,
+  });
+}
+
 /** Claude Code's `stream-json`, which Grok also speaks. */
 export function readClaudeStream(backend: BackendFacts, run: Reading): Reader {
+  let structuredAnswer: string | undefined;
   const block = firstOf(
+    when({ type: "tool_use", name: ANSWER_TOOL, input: anything }, ({ input }) => {
+      structuredAnswer = JSON.stringify(input);
+      run.message(structuredAnswer);
+    }),
     when({ type: "text", text }, (part) => run.message(part.text)),
     when({ type: "tool_use", id: maybeText, name: text, input: anything }, ({ id, name, input }) =>
       run.tool(name, input, id),
@@ -25,13 +44,17 @@ export function readClaudeStream(backend: BackendFacts, run: Reading): Reader {
     { type: "tool_result", tool_use_id: maybeText, content: anything, is_error: anything },
     (part) => run.toolEnd({ id: part.tool_use_id, result: resultText(part.content), isError: part.is_error === true }),
   );
+  // A budget needs tokens before the end, so each reply that calls a tool is counted at once. The result has the rest.
+  let counted = NO_USAGE;
+  const countedReplies = new Set<string>();
+  const countReply = when({ id: text, usage, content: list }, ({ id, usage: used, content }) => {
+    if (countedReplies.has(id) || !content.some((part) => isRecord(part) && part.type === "tool_use")) return;
+    countedReplies.add(id);
+    counted = addUsage(counted, tokensIn(used));
+    run.usage(tokensIn(used));
+  });
   const count = when({ usage, total_cost_usd: maybeNumber }, ({ usage: used, total_cost_usd: cost }) => {
-    run.usage({
-      input: used.input_tokens,
-      output: used.output_tokens,
-      cacheRead: used.cache_read_input_tokens,
-      cacheWrite: used.cache_creation_input_tokens,
-    });
+    run.usage(addUsage(tokensIn(used), counted, -1));
     // Through another vendor's endpoint, the cost would be worked out from Anthropic's prices.
     if (backend.supports.cost) run.totals({ cost });
   });
@@ -69,6 +92,7 @@ export function readClaudeStream(backend: BackendFacts, run: Reading): Reader {
       when({ type: "assistant", message: { content: list, model: maybeText } }, ({ message }) => {
         run.model(message.model);
         for (const part of message.content) block(part);
+        countReply(message);
       }),
       when({ type: "user", message: { content: list } }, ({ message }) => {
         for (const part of message.content) toolResult(part);
@@ -76,6 +100,9 @@ export function readClaudeStream(backend: BackendFacts, run: Reading): Reader {
       when(result, (end) => {
         count(end);
         if (end.subtype === "error_max_turns") run.finish(outOfTurns(run.request.maxTurns));
+        else if (end.subtype === "error_max_budget_usd") run.finish(OUT_OF_BUDGET);
+        // The job validates the answer, and sends it back with the errors.
+        else if (end.subtype === "error_max_structured_output_retries") run.succeed(structuredAnswer);
         else if (end.is_error)
           run.finish(
             reported(
@@ -88,6 +115,8 @@ export function readClaudeStream(backend: BackendFacts, run: Reading): Reader {
         else if (end.stop_reason === "max_tokens") run.finish(CUT_OFF);
         else if (end.stop_reason === "cancelled" || end.stop_reason === "refusal")
           run.finish(unfinished(`${backend.name} ended its turn early (${end.stop_reason}).`));
+        // Claude Code asks once more when the JSON comes as text, and its result holds only the second reply.
+        else if (run.request.outputSchema) run.succeed(structuredAnswer);
         else run.succeed(end.result);
       }),
     ),

@@ -7,6 +7,7 @@ import { TRIES_IN_A_CLI } from "../failures.ts";
 import { CLAUDE_CREDENTIALS, claudeFolder, claudeSettings, shellVariables } from "./claude-settings.ts";
 import { readClaudeStream } from "./claude-stream.ts";
 import { type Cli, type Invocation, isOffline, option, PARENT_WAIT_MS, repeated } from "./cli.ts";
+import { structuredOutput } from "./structured-output.ts";
 
 const WEB_TOOLS = ["WebFetch", "WebSearch"];
 const DELEGATING_TOOLS = ["Task", "Agent", "Workflow", "mcp__deputy"];
@@ -106,6 +107,8 @@ export const claude: Cli = {
       ...option("--model", request.model),
       ...option("--effort", request.thinking),
       ...option("--max-turns", request.maxTurns),
+      ...option("--json-schema", structuredOutput(request.outputSchema, "loose")),
+      ...option("--max-budget-usd", request.usdLeft),
       ...option("--resume", request.resume?.id),
       ...option("--mcp-config", servers && scratch.file("mcp.json", JSON.stringify(servers))),
     ];
@@ -118,6 +121,8 @@ export const claude: Cli = {
           request.settings.env?.CLAUDE_CODE_MAX_RETRIES ??
           process.env.CLAUDE_CODE_MAX_RETRIES ??
           String(TRIES_IN_A_CLI - 1),
+        // The job sends a miss back itself, so that it has as many tries here as anywhere.
+        MAX_STRUCTURED_OUTPUT_RETRIES: "1",
         ...shellVariables(request, confinedShell),
         GLM_API_KEY: undefined,
         KIMI_API_KEY: undefined,
@@ -152,7 +157,9 @@ function throughClaude(name: string, keyVariable: string, baseUrl: string): Cli 
         ANTHROPIC_AUTH_TOKEN: request.settings.env?.[keyVariable] ?? process.env[keyVariable] ?? "",
       };
       // The vendor stands in for an account, so that its key outranks any in Claude Code's settings files.
-      const { args, stdin, env } = await claude.invoke({ ...setting, request: { ...request, accountEnv: vendor } });
+      // Claude Code would hold a budget to Anthropic's prices.
+      const asVendor = { ...request, accountEnv: vendor, usdLeft: undefined };
+      const { args, stdin, env } = await claude.invoke({ ...setting, request: asVendor });
       // With this variable, those files choose neither the provider nor the models. Their rules still hold.
       const managed = { CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: "1" };
       return { args, stdin, env: { ...env, ...withoutAnthropic(request), ...vendor, ...managed } };

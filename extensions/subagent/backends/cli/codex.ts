@@ -6,6 +6,7 @@ import { type Cli, isOffline, option, PARENT_WAIT_MS } from "./cli.ts";
 import { asToml, config } from "./codex-config.ts";
 import { sandboxArguments, userShellLimits } from "./codex-sandbox.ts";
 import type { Reading } from "./reading.ts";
+import { structuredOutput } from "./structured-output.ts";
 
 /** On Windows, Codex starts through cmd.exe, which takes 8,191 characters after special ones have been escaped twice. */
 const LONGEST_ARGUMENT = 1500;
@@ -66,14 +67,16 @@ export const codex: Cli = {
   credentials: { keys: ["CODEX_API_KEY", "CODEX_ACCESS_TOKEN"], folders: ["CODEX_HOME"] },
   takesParentServer: true,
 
-  invoke({ request, parent }) {
+  invoke({ request, parent, scratch }) {
     // Codex keeps MCP tools behind a search, so the model has to be told of them.
     const aboutParent = parent ? `\n\nThe MCP server \`parent\` has these tools: ${parent.tools.join(", ")}.` : "";
     const instructions = request.instructions + aboutParent;
     const inArgument = asToml(instructions).length <= LONGEST_ARGUMENT;
+    const schema = structuredOutput(request.outputSchema, "strict");
     const args = [
       ...["exec", "--json", "--skip-git-repo-check", ...sandboxArguments(request)],
       ...option("--model", request.model),
+      ...option("--output-schema", schema && scratch.file("schema.json", schema)),
       ...config({
         approval_policy: "never",
         model_reasoning_effort: request.thinking,

@@ -9,6 +9,7 @@ import { inHome, readUserConfig, variableOf } from "../user-config.ts";
 import { checkoutPaths, globsFor } from "./checkout.ts";
 import { readClaudeStream } from "./claude-stream.ts";
 import { type Cli, option } from "./cli.ts";
+import { structuredOutput } from "./structured-output.ts";
 
 const CREDENTIALS: Credentials = {
   keys: ["XAI_API_KEY", "GROK_CODE_XAI_API_KEY", "GROK_AUTH", "GROK_AUTH_PATH", "GROK_AUTH_PROVIDER_COMMAND"],
@@ -78,6 +79,7 @@ export const grok: Cli = {
       ...option("--model", request.model),
       ...option("--effort", request.thinking),
       ...option("--max-turns", request.maxTurns),
+      ...option("--json-schema", structuredOutput(request.outputSchema, "strict")),
       ...option("--resume", request.resume?.id),
     ];
     const env: Environment = { RUST_LOG: process.env.RUST_LOG ?? "error" };

@@ -6,7 +6,7 @@ type ToolEnd = Omit<Extract<RunEvent, { type: "tool_end" }>, "type">;
 
 /** Turns what a CLI's `read` finds in its output into events and one ending. */
 export class Reading {
-  readonly request: Pick<RunRequest, "resume" | "maxTurns">;
+  readonly request: Pick<RunRequest, "resume" | "maxTurns" | "outputSchema">;
   readonly emit: (event: RunEvent) => void;
   private readonly result = Promise.withResolvers<Ending>();
   private id: string | undefined;

@@ -1,4 +1,8 @@
 import { type Static, type TObject, Type } from "@sinclair/typebox";
+import { parseBudget } from "../../common/budget.ts";
+import { readText } from "../../common/files.ts";
+import { parseJsonFile } from "../../common/json-file.ts";
+import { OutputSchema } from "../../common/output-schema.ts";
 import { resolveTyped } from "../../common/paths.ts";
 import { oneOf } from "../../common/schema.ts";
 import { ISOLATIONS } from "../../common/vocabulary.ts";
@@ -32,6 +36,8 @@ const FLAGS = {
   sandbox: switchFlag,
   "add-dir": Type.Array(textFlag),
   check: Type.Array(textFlag),
+  "output-schema": textFlag,
+  budget: textFlag,
   list: switchFlag,
   "yes-project-agents": switchFlag,
 };
@@ -40,6 +46,7 @@ export type RunFlags = Partial<Static<TObject<typeof FLAGS>>>;
 export const RUN_USAGE = `--agent NAME [--prompt TEXT | --prompt-file FILE | < FILE] [--file PATH]… [--cwd DIR] [--timeout MS]
     [--cli BACKEND] [--model MODEL] [--effort LEVEL] [--account NAME] [--resume ID] [--agents-dir DIR]
     [--isolation none|worktree|shared-worktree] [--override "THE USER'S WORDS"]
+    [--output-schema FILE|JSON] [--budget DOLLARS|Ntokens]
     [--sandbox] [--add-dir DIR]… [--check COMMAND] [--scope user|project|both] [--yes-project-agents] [--list]`;
 
 export function readRunFlags(args: string[]): RunFlags {
@@ -69,10 +76,21 @@ export async function readStep(flags: RunFlags, form: RunForm): Promise<Step> {
     override: flags.override,
     sandbox: flags.sandbox,
     check: checkFrom("user", flags.check?.[0]),
+    outputSchema: flags["output-schema"] === undefined ? undefined : readOutputSchema(flags["output-schema"]),
+    budget: flags.budget === undefined ? undefined : parseBudget(flags.budget),
     addDirs: flags["add-dir"]?.map((folder) => resolveTyped(process.cwd(), folder)),
     timeoutSeconds: flags.timeout ? Number(flags.timeout) / 1000 : undefined,
     mayRaiseLimits: true,
   };
+}
+
+/** Takes the schema itself, or the path of a file that holds it. */
+function readOutputSchema(written: string): OutputSchema {
+  if (written.trimStart().startsWith("{")) return parseJsonFile(OutputSchema, "--output-schema", written);
+  const path = resolveTyped(process.cwd(), written);
+  const text = readText(path);
+  if (!text.trim()) throw new UsageError(`${path} is empty. Put a JSON Schema in it.`);
+  return parseJsonFile(OutputSchema, path, text);
 }
 
 export function callerFor(host: StandaloneHost, flags: RunFlags, form: RunForm): Caller {

@@ -2,8 +2,10 @@ import { isAbsolute } from "node:path";
 import { type Static, Type } from "@sinclair/typebox";
 import { loadCatalog } from "../../agents/catalog.ts";
 import { describeCatalog } from "../../agents/listing.ts";
+import { Budget } from "../../common/budget.ts";
 import { Refusal } from "../../common/errors.ts";
 import { type McpTool, mcpTool } from "../../common/mcp.ts";
+import type { OutputSchema } from "../../common/output-schema.ts";
 import { oneOf } from "../../common/schema.ts";
 import { paragraphs } from "../../common/text.ts";
 import { ISOLATIONS, THINKING_LEVELS } from "../../common/vocabulary.ts";
@@ -40,6 +42,10 @@ const Start = Type.Object({
   isolation: Type.Optional(oneOf(ISOLATIONS, { description: "worktree: it edits its own git branch, not cwd" })),
   sandbox: Type.Optional(Type.Boolean({ description: "Confine its edits and shell to cwd" })),
   check: Type.Optional(Type.String({ description: "A shell command that must pass when it finishes" })),
+  output_schema: Type.Optional(
+    Type.Unsafe<OutputSchema>({ type: "object", description: "A JSON Schema that its answer must match" }),
+  ),
+  budget: Type.Optional(Type.Object(Budget.properties, { additionalProperties: false })),
   max_turns: Type.Optional(Type.Integer({ minimum: 1 })),
   timeout_seconds: Type.Optional(Type.Integer({ minimum: 1, description: "Can only shorten the user's limit" })),
   account: optionalText,
@@ -117,9 +123,16 @@ function stepOf(parameters: Static<typeof Start>): Step {
     access: parameters.access ?? defaultAccess,
     sandbox: parameters.sandbox,
     check: checkFrom("model", parameters.check),
+    outputSchema: unlessEmpty(parameters.output_schema),
+    budget: unlessEmpty(parameters.budget),
     maxTurns: parameters.max_turns,
     timeoutSeconds: parameters.timeout_seconds,
   };
+}
+
+/** Models fill an object that they do not mean with `{}`. */
+function unlessEmpty<Given extends object>(given: Given | undefined): Given | undefined {
+  return Object.keys(given ?? {}).length > 0 ? given : undefined;
 }
 
 function waitTool(host: StandaloneHost): McpTool {
