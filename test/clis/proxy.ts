@@ -10,9 +10,11 @@ export const namespacedCall = (namespace, tool, input) => call(`${namespace}::${
 /** Stands before the scripted model, which neither keeps credentials nor knows of namespaces. */
 export async function recordingProxy(model) {
   const headers = [];
+  const bodies = [];
   const server = createServer(async (request, response) => {
     headers.push(request.headers);
     const body = request.method === "POST" ? await text(request) : undefined;
+    if (body) bodies.push(body);
     const reply = await fetch(model.url + request.url, {
       method: request.method,
       body,
@@ -23,5 +25,5 @@ export async function recordingProxy(model) {
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${server.address().port}`, headers };
+  return { url: `http://127.0.0.1:${server.address().port}`, headers, bodies };
 }

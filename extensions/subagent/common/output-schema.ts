@@ -32,8 +32,6 @@ const Keywords = Type.Partial(
     uniqueItems: Type.Boolean(),
     multipleOf: Type.Number({ exclusiveMinimum: 0 }),
     $ref: Type.String(),
-    $dynamicRef: Type.Unsafe(false),
-    $recursiveRef: Type.Unsafe(false),
     ...Object.fromEntries([
       ...HOLD_A_MAP.map((keyword) => [keyword, OutputSchema]),
       ...HOLD_A_LIST.map((keyword) => [keyword, Type.Array(Type.Unknown(), { minItems: 1 })]),
@@ -104,6 +102,8 @@ function faultsOf({ keys, schema }: Part): SchemaFault[] {
     const [meant] = typosOf(key, EASILY_MISSPELT);
     if (meant) faults.push(fault([...keys, key], `is no keyword: did you mean ${meant}?`));
   }
+  for (const key of ["$dynamicRef", "$recursiveRef"].filter((name) => name in schema))
+    faults.push(fault([...keys, key], "is not supported: use $ref"));
   if (keys.length > 0 && "$id" in schema) faults.push(fault([...keys, "$id"], "is allowed only at the top"));
   for (const pattern of [schema.pattern ?? "", ...Object.keys(schema.patternProperties ?? {})]) {
     try {

@@ -11,6 +11,7 @@ export const FLAGS = {
   "--sandbox": "Confine its edits and its shell to its folder",
   "--add-dir": "A further folder to work in",
   "--check": "A command that must pass when it finishes",
+  "--budget": "The most to spend: 5 for dollars, or 200ktokens",
   "--background": "Return at once; the result arrives later",
   "--detach": "Like --background, and it goes on when pi quits",
   "--yes-project-agents": "Run a project agent without asking",
@@ -25,6 +26,7 @@ const Flags = Type.Partial(
     "--sandbox": Type.Boolean(),
     "--add-dir": Type.Array(Type.String()),
     "--check": Type.String(),
+    "--budget": Type.String(),
     "--background": Type.Boolean(),
     "--detach": Type.Boolean(),
     "--yes-project-agents": Type.Boolean(),
@@ -33,7 +35,7 @@ const Flags = Type.Partial(
 export type Flags = Static<typeof Flags>;
 
 const USAGE =
-  "Usage: /run-agent [--scope user|project|both] [--model <id>] [--thinking <level>] [--isolation <kind>] [--sandbox] [--add-dir <folder>]… [--check <command>] [--background] [--detach] [--yes-project-agents] <agent> [task]";
+  "Usage: /run-agent [--scope user|project|both] [--model <id>] [--thinking <level>] [--isolation <kind>] [--sandbox] [--add-dir <folder>]… [--check <command>] [--budget <amount>] [--background] [--detach] [--yes-project-agents] <agent> [task]";
 
 /** Reads the leading flags. `rest` starts at the agent's name, and is exactly as typed. */
 export function parseFlags(text: string): { flags: Flags; rest: string } {

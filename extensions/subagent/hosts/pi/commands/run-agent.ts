@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import type { ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../../../agents/agent.ts";
 import { type Catalog, findAgent, loadCatalog } from "../../../agents/catalog.ts";
+import { parseBudget } from "../../../common/budget.ts";
 import { Refusal } from "../../../common/errors.ts";
 import { oneLine } from "../../../common/text.ts";
 import type { Scope } from "../../../common/vocabulary.ts";
@@ -88,6 +89,7 @@ function planOf({ agent, task, scope, flags, caller }: Request): Plan {
     sandbox: flags["--sandbox"],
     addDirs: flags["--add-dir"],
     check: checkFrom("user", flags["--check"]),
+    budget: flags["--budget"] ? parseBudget(flags["--budget"]) : undefined,
   };
   return singleStep(step, { scope, isolation: flags["--isolation"], context: seesConversation ? amount : undefined });
 }

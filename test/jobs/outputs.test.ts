@@ -1,0 +1,123 @@
+import * as fc from "fast-check";
+import { structuredOutput } from "../../extensions/subagent/backends/cli/structured-output.ts";
+import { parseBudget } from "../../extensions/subagent/common/budget.ts";
+import { checkOutputSchema } from "../../extensions/subagent/common/output-schema.ts";
+import { judgeAnswer } from "../../extensions/subagent/jobs/output.ts";
+import { connectMcp } from "../support/mcp-client.ts";
+import { call, expect, SEEDED, test } from "../support/test.ts";
+
+const BUGS = { type: "object", required: ["bugs"], properties: { bugs: { type: "array" } } };
+const SENT_BACK = "does not match its schema";
+const fenced = (json) => `\`\`\`json\n${json}\n\`\`\``;
+const run = async (world, ...flags) => JSON.parse((await world.deputy(["run", ...flags])).stdout);
+
+test("a miss goes back twice and then fails, and a follow-up has the same schema", async ({ world, model }) => {
+  world.agent("hunter", `outputSchema: ${JSON.stringify(BUGS)}`);
+  model.on("hunt them", "None.").on(SENT_BACK, "{}", '{"bugs": 1}');
+  const failed = await run(world, "--agent", "hunter", "--prompt", "hunt them");
+  expect(failed).toMatchObject({ outcome: "error", exit_code: 1, result: '{"bugs": 1}' });
+  expect(failed.error).toContain("answer.bugs must be array");
+  expect(failed).not.toHaveProperty("output");
+  expect(model.requests).toHaveLength(3);
+  expect(model.requests[2].all).toMatch(/"required":\["bugs"\].*None\..*no valid JSON.*answer\.bugs is missing/s);
+
+  model.on("once more", `Found:\n${fenced('{"bugs": ["a"]}')}`);
+  expect(await run(world, "--resume", failed.id, "--prompt", "once more")).toMatchObject({
+    outcome: "success",
+    result: '{"bugs": ["a"]}',
+    output: { bugs: ["a"] },
+  });
+});
+
+test("a wrong schema starts nothing", async ({ world, model }) => {
+  world.write("schema.json", '\uFEFF{ // The verdict.\r\n "$ref": "other.json", }');
+  const { error } = await run(world, "--agent", "scout", "--prompt", "look", "--output-schema", "schema.json");
+  expect(error).toContain("outputSchema.$ref must point to a part of this schema");
+  expect([model.requests, world.records()]).toEqual([[], []]);
+});
+
+test("over MCP a job stops at its budget, and an answer that crosses it is kept", async ({ world, model }) => {
+  const mcp = await connectMcp(world);
+  const output_schema = { type: "object", properties: { bug: { const: null } } };
+  // Each reply costs $0.002.
+  model.otherwise = () => call("ls", { path: ".", limit: model.requests.length });
+  const stopped = await mcp.run({ prompt: "look around", budget: { usd: 0.003 }, output_schema });
+  expect(stopped).toMatchObject({ outcome: "budget", error: expect.stringContaining("$0.004 of $0.003") });
+
+  model.on("sum up", '{"bug": 1}').on(SENT_BACK, '{"bug": null}');
+  const continued = await mcp.run({ prompt: "sum up", resume_job: stopped.id, budget: { tokens: 200 } });
+  expect(continued).toMatchObject({ outcome: "success", output: { bug: null } });
+  expect(continued.notes.join()).toContain("220 of 200 tokens");
+  expect(model.requests.at(-1).all).toContain("look around");
+});
+
+test.for([
+  ['See [1] and {x}. {"bugs": []} is all.', { json: '{"bugs": []}' }],
+  [`${fenced('{"bugs": [1]}')}\nNo:\n${fenced('{"bugs": [2]}')}`, { json: '{"bugs": [2]}' }],
+  [`${fenced('{"bugs": [1]}')}\nIt is in:\n${fenced('{"name": "x"}')}`, { json: '{"bugs": [1]}' }],
+  [`Like {"bugs": []}:\n${fenced('{"bugs": "two"}')}`, { problems: ["answer.bugs must be array"] }],
+  ['Not {"bugs": [1, 2]} but {"bugs": []}', { problems: [expect.stringContaining("several")] }],
+  ['{"bugs": [{"bugs": []}', { problems: [expect.stringContaining("no valid JSON")] }],
+])("the answer %j", ([answer, verdict]) => {
+  expect(judgeAnswer(BUGS, answer)).toEqual(verdict);
+});
+
+test("any matching value is found alone, in a fence and amid prose", async () => {
+  const wrappers = fc.constantFrom(
+    (json) => json,
+    fenced,
+    (json) => `Here it is: ${json} That is all.`,
+  );
+  const property = fc.property(fc.array(fc.jsonValue()), wrappers, (bugs, wrap) => {
+    const json = JSON.stringify({ bugs });
+    expect(judgeAnswer(BUGS, wrap(json))).toEqual({ json });
+  });
+  await fc.assert(property, SEEDED);
+});
+
+const endless = { type: "object" };
+endless.not = endless;
+
+test.for([
+  [{ type: "strng" }, "outputSchema.type must be"],
+  [{ properties: { a: "string" } }, "outputSchema.properties.a must be a schema"],
+  [{ properties: { a: { required: true } } }, "outputSchema.properties.a.required must be array"],
+  [{ requried: ["a"] }, "did you mean required?"],
+  [{ items: { pattern: "(" } }, "outputSchema.items has a bad pattern"],
+  [{ $ref: "#/$defs/gone" }, "nothing is fetched"],
+  [{ $dynamicRef: "#a" }, "is not supported"],
+  [{ anyOf: [{ $ref: "#" }] }, "leads back to itself"],
+  [endless, "over the limit"],
+])("wrong schema %#", ([schema, problem]) => {
+  expect(() => checkOutputSchema(schema)).toThrow(problem);
+});
+
+test("a schema may refer to its own parts, and name a property after a keyword", () => {
+  const node = { type: ["object", "null"], properties: { type: true, requried: { $ref: "#/$defs/node" } } };
+  const schema = checkOutputSchema({ $defs: { node }, $ref: "#/$defs/node", "x-note": 1 });
+  expect(judgeAnswer(schema, '{"requried": {"requried": 1}}')).toEqual({
+    problems: [expect.stringContaining("answer.requried.requried must be")],
+  });
+});
+
+test.for([
+  [BUGS, true, false],
+  [{ type: "object", required: ["a"], properties: { a: { type: "string", format: "date" } } }, true, true],
+  [{ type: "object", properties: { a: { type: "string" } } }, true, false],
+  [{ type: "object", properties: { a: { anyOf: [{ type: "string" }] } } }, false, false],
+  [{ type: "array", items: { type: "string" } }, false, false],
+])("a CLI's own structured output and %j", ([schema, loose, strict]) => {
+  const isTaken = (mode) => structuredOutput(schema, mode) !== undefined;
+  expect([isTaken("loose"), isTaken("strict")]).toEqual([loose, strict]);
+});
+
+test("a budget as it is typed", () => {
+  expect(["5", "$0.50", "2 USD", "1500tokens", "1.5k tokens"].map(parseBudget)).toEqual([
+    { usd: 5 },
+    { usd: 0.5 },
+    { usd: 2 },
+    { tokens: 1500 },
+    { tokens: 1500 },
+  ]);
+  for (const written of ["", "0", "-1", "200k", "1,5"]) expect(() => parseBudget(written)).toThrow("dollars or tokens");
+});
