@@ -43,6 +43,8 @@ export class Job {
   waitingFor: string | undefined;
   /** Whether its run has no step left, and is still closing the shared worktree that the result must describe. */
   isRunClosing: () => boolean = () => false;
+  /** Lets its run watch what it spends. */
+  onEvent: ((event: RunEvent) => void) | undefined;
   lastHeardAt = Date.now();
   groundwork: Groundwork = { usedMs: 0, baseline: {}, checks: [] };
   protected readonly hooks: JobHooks;
@@ -254,6 +256,7 @@ export class Job {
         break;
     }
     this.saver.saveSoon();
+    this.onEvent?.(event);
   }
 
   /** Puts a question to the parent, and resolves with the answer. */

@@ -53,8 +53,10 @@ export const JobRecord = Type.Object({
   detached: Type.Optional(Type.Boolean()),
   /** Set when a workflow, or a job that asked for a review, takes the result, which then enters no conversation. */
   workflow: Type.Optional(Type.String()),
-  /** The run that it belongs to, and its place among that run's jobs. */
-  position: Type.Optional(Type.Object({ run: Type.String(), index: Type.Integer() })),
+  /** The run that it belongs to, its place among that run's jobs, and the path of its node. */
+  position: Type.Optional(
+    Type.Object({ run: Type.String(), index: Type.Integer(), path: Type.Optional(Type.String()) }),
+  ),
   continues: Type.Optional(Type.String()),
   /** Set when its whole task is stored too, so that it can be continued even if it never starts. */
   isTaskKept: Type.Optional(Type.Boolean()),

@@ -11,7 +11,7 @@ export interface Plan {
   /** Fills `{inputs.NAME}`. The defaults are already applied. */
   inputs?: Record<string, unknown>;
   /** For all its jobs together, and all attempts at it. */
-  budget?: { usd?: number; tokens?: number };
+  budget?: Budget;
   /** Whether tasks hold placeholders, and a failure ends the plan. Otherwise they are literal and independent. */
   chained: boolean;
   scope?: Scope;
@@ -117,12 +117,13 @@ export type AgentPhase<S = Step> = EveryPhase &
 
 /** Runs its phases until `until` holds after a round, and fails if it never does. Without `until`, it runs `max` rounds. */
 export type RepeatPhase<S = Step> = EveryPhase & { kind: "repeat"; max: number; until?: Condition; phases: Phase<S>[] };
-export type CommandPhase = EveryPhase & { kind: "command"; command: Command; as?: string };
+/** `step` describes the job that runs the command, and is added when the plan is prepared. */
+export type CommandPhase<S = Step> = EveryPhase & { kind: "command"; command: Command; as?: string; step?: S };
 /** `question` and `message` are templates. */
 export type ApprovalPhase = EveryPhase & { kind: "approval"; question: string };
 export type FailPhase = EveryPhase & { kind: "fail"; message: string };
 
-export type Phase<S = Step> = AgentPhase<S> | RepeatPhase<S> | CommandPhase | ApprovalPhase | FailPhase;
+export type Phase<S = Step> = AgentPhase<S> | RepeatPhase<S> | CommandPhase<S> | ApprovalPhase | FailPhase;
 
 export function singleStep(step: Step, options: Omit<Plan, "phases" | "chained"> = {}): Plan {
   return { ...options, chained: false, phases: [{ kind: "step", steps: [step] }] };
@@ -138,7 +139,7 @@ export function stepsOf<S>(phases: Phase<S>[]): S[] {
   return allPhases(phases).flatMap((phase) => ("steps" in phase ? phase.steps : []));
 }
 
-/** The most jobs that these phases can start. */
+/** The most agents that these phases can start. */
 export function countJobs(phases: Phase<unknown>[]): number {
   return phases.reduce((sum, phase) => sum + mostJobsOf(phase), 0);
 }

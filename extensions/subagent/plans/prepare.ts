@@ -16,12 +16,13 @@ import { accessOn } from "./access.ts";
 import { addedFolders } from "./added-folders.ts";
 import type { Caller, ParentConversation } from "./caller.ts";
 import { settleChecks } from "./checks.ts";
+import { commandSpecOf } from "./commands.ts";
 import { settleConfinement } from "./confinement.ts";
 import type { HistoryWish } from "./history.ts";
 import { instructionsForFollowUp } from "./instructions.ts";
 import { checkSharedRepository, whoSeesWhat } from "./isolation.ts";
 import { chooseModel, type ModelSources } from "./models.ts";
-import { type Phase, type Plan, type Step, stepsOf } from "./plan.ts";
+import { allPhases, type CommandPhase, type Phase, type Plan, type Step, stepsOf } from "./plan.ts";
 import { consentToAgent, loadSettings } from "./project.ts";
 import { limitOf, specOf } from "./spec.ts";
 import { budgetNotes } from "./unsupported.ts";
@@ -98,10 +99,16 @@ export async function preparePlan(
     return { ...prepared, history: { mode: context, contextWindow: choice.contextWindow } };
   }
 
-  const phases = await prepareAll(plan.phases, prepareStep, knownProblems);
-  const steps = stepsOf(phases);
+  async function prepareCommand(phase: CommandPhase, specs: JobSpec[]): Promise<PreparedStep> {
+    const spec = commandSpecOf(phase, { plan, specs, caller, settings, backends: sources.backends });
+    if (spec.isolation !== "none") await repositoryOf(spec.brief.cwd);
+    return { task: phase.command.run, spec, notes: [] };
+  }
+
+  const phases = await prepareAll(plan.phases, prepareStep, prepareCommand, knownProblems);
+  const steps = stepsAndCommandsOf(phases);
   await checkSharedRepository(steps.map(({ spec }) => spec));
-  const isolationNote = phases.length > 1 && whoSeesWhat(steps.map(({ spec }) => spec.isolation));
+  const isolationNote = phases.length > 1 && whoSeesWhat(stepsOf(phases).map(({ spec }) => spec.isolation));
   steps[0]?.notes.unshift(...settingsNotes, ...(isolationNote ? [isolationNote] : []));
   dropRepeatedNotes(steps);
   for (const { agent, spec } of steps) {
@@ -132,26 +139,40 @@ function modelSources(caller: Caller, pool: PiPool, settings: Settings): ModelSo
 async function prepareAll(
   phases: Phase[],
   prepareStep: (step: Step) => Promise<PreparedStep>,
+  prepareCommand: (phase: CommandPhase, specs: JobSpec[]) => Promise<PreparedStep>,
   knownProblems: string[],
 ): Promise<Phase<PreparedStep>[]> {
   const refusals = knownProblems.map((problem) => new Refusal("invalid", problem));
-  const prepared: Phase<PreparedStep>[] = [];
-  for (const phase of phases) {
-    const steps: PreparedStep[] = [];
-    for (const step of stepsOf([phase])) {
-      try {
-        steps.push(await prepareStep(step));
-      } catch (error) {
-        if (!isRefusal(error)) throw error;
-        refusals.push(new Refusal(error.code, step.place ? `${step.place}: ${error.message}` : error.message));
-      }
+  const prepared = new Map<Step | CommandPhase, PreparedStep>();
+  async function attempt(written: Step | CommandPhase, preparing: Promise<PreparedStep>): Promise<void> {
+    try {
+      prepared.set(written, await preparing);
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      refusals.push(new Refusal(error.code, written.place ? `${written.place}: ${error.message}` : error.message));
     }
-    // A phase that lost a step is never returned, so each has as many steps as its kind requires.
-    prepared.push({ ...phase, steps } as Phase<PreparedStep>);
   }
+  for (const step of stepsOf(phases)) await attempt(step, prepareStep(step));
+  const specs = [...prepared.values()].map(({ spec }) => spec);
+  for (const phase of allPhases(phases))
+    if (phase.kind === "command") await attempt(phase, prepareCommand(phase, specs));
   const [first] = refusals;
   if (first) throw new Refusal(first.code, refusals.map(({ message }) => message).join("\n"));
-  return prepared;
+
+  function withPrepared(phase: Phase): Phase<PreparedStep> {
+    if (phase.kind === "repeat") return { ...phase, phases: phase.phases.map(withPrepared) };
+    if (phase.kind === "command") return { ...phase, step: prepared.get(phase) };
+    // Nothing was refused, so each phase has as many steps as its kind requires.
+    return "steps" in phase
+      ? ({ ...phase, steps: phase.steps.map((step) => prepared.get(step)) } as Phase<PreparedStep>)
+      : phase;
+  }
+  return phases.map(withPrepared);
+}
+
+/** Everything that the plan may run as a job: its steps, and then its commands. */
+export function stepsAndCommandsOf(phases: Phase<PreparedStep>[]): PreparedStep[] {
+  return [...stepsOf(phases), ...allPhases(phases).flatMap((phase) => (phase.kind === "command" && phase.step) || [])];
 }
 
 /** When several steps use one agent, a note about it stays only on the first step that has it. */

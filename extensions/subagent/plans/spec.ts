@@ -110,7 +110,7 @@ export function limitOf<Usual extends number | undefined>(
   return narrows || step.mayRaiseLimits ? asked : usual;
 }
 
-function workingFolder(callersFolder: string, written: string): string {
+export function workingFolder(callersFolder: string, written: string): string {
   const cwd = resolveTyped(callersFolder, written);
   if (!isFolder(cwd)) throw new Refusal("invalid", `The working folder ${cwd} does not exist. Give one that does.`);
   return cwd;

@@ -1,10 +1,13 @@
 import type { PiPool } from "../backends/pi/pool.ts";
 import { Backends } from "../backends/registry.ts";
+import { isRefusal } from "../common/errors.ts";
 import { until } from "../common/until.ts";
 import { seatFor } from "../jobs/account-seat.ts";
 import type { AskUser } from "../jobs/ask-user.ts";
+import { executeCommand } from "../jobs/command.ts";
+import { blankOut, credentialsIn } from "../jobs/credentials.ts";
 import { execute } from "../jobs/execute.ts";
-import { prepareToGoOn } from "../jobs/go-on.ts";
+import { prepareToGoOn, takeOver } from "../jobs/go-on.ts";
 import type { HeldWorktree } from "../jobs/held-worktree.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Jobs } from "../jobs/jobs.ts";
@@ -14,13 +17,14 @@ import type { PausedJob } from "../jobs/paused.ts";
 import type { Starter } from "../plans/caller.ts";
 import { historySource } from "../plans/history.ts";
 import type { PreparedPlan } from "../plans/prepare.ts";
-import type { Dispatcher } from "../workflows/run.ts";
+import type { Dispatcher } from "../workflows/seams.ts";
+import { asItStands, refuseIfInUse } from "./follow-ups.ts";
 import { reviewerFor } from "./reviews.ts";
 import { startAhead } from "./start-ahead.ts";
 
 /**
  * Makes and starts the jobs of one run. With `workflow`, they report to it and not to the conversation. `paused` holds
- * the jobs that the run had made in another process, in that order, and they are taken up instead of made again.
+ * the jobs that the run had made in another process, and they are taken up instead of made again.
  */
 export function dispatcherFor(
   { jobs, pool }: { jobs: Jobs; pool: PiPool },
@@ -40,32 +44,63 @@ export function dispatcherFor(
     const isCutShort = chained && created.some(({ life }) => failureOf(life));
     return created.every(({ isOver, life }) => isOver || (isCutShort && life.phase === "queued"));
   };
+  const owner = { ...thisProcess(), session, cwd };
+  const adopt = (job: Job): Job => {
+    job.isRunClosing = isRunClosing;
+    created.push(job);
+    return job;
+  };
+  const moved = paused.map((job) => adopt(jobs.takeUp(job, owner, settings)));
+  for (const job of moved) if (job.record.worktree && worktreeOf(job)) runsWorktree.remember(job);
+  const environments = Object.values(settings.backends ?? {}).flatMap(({ env, accounts = [] }) => [
+    env,
+    ...accounts.map((account) => account.env),
+  ]);
+  const credentials = credentialsIn([process.env, ...environments]);
+
+  function worktreeOf({ record }: Job): HeldWorktree | undefined {
+    return record.spec.isolation === "shared-worktree" ? runsWorktree : undefined;
+  }
+
   return {
+    moved,
     create(step, task, position) {
-      const owner = { ...thisProcess(), session, cwd };
       const fields = { ...step.inherited, owner, workflow, position, detached: detached || undefined, notes: [] };
-      const earlier = paused[created.length];
-      const job = earlier
-        ? jobs.takeUp(earlier, owner, settings)
-        : jobs.create(step.spec, task, { ...fields, override: step.override }, settings);
-      if (earlier?.record.worktree && step.spec.isolation === "shared-worktree") runsWorktree.remember(job);
+      const job = jobs.create(step.spec, task, { ...fields, override: step.override }, settings);
       for (const note of step.notes) job.note(note);
-      if (step.isUsersMessage && !earlier) job.recordUserMessage(task);
-      job.isRunClosing = isRunClosing;
-      created.push(job);
-      return job;
+      if (step.isUsersMessage) job.recordUserMessage(task);
+      return adopt(job);
     },
+    find(id) {
+      try {
+        return jobs.find(id);
+      } catch (error) {
+        if (!isRefusal(error)) throw error;
+        return undefined;
+      }
+    },
+    inherit(job, cutOff) {
+      const { record } = cutOff;
+      if (record.spec.backend !== job.record.spec.backend) return;
+      // Other steps may be at work in a shared worktree, and the worktree's own lock keeps everybody else out.
+      refuseIfInUse(jobs, { ...record, worktree: undefined }, backends);
+      takeOver(job, cutOff, asItStands(jobs, record, backends));
+    },
+    startCommand(job, input) {
+      jobs.startBeside(job, () => executeCommand(job, input, { parent, settings, sharedWorktree: worktreeOf(job) }));
+    },
+    redact: (text) => blankOut(text, credentials, () => {}),
     start(job, step, task) {
       const backend = backends.get(step.spec.backend);
       const history = step.history && historyFor?.(step.history);
-      const hadStarted = job.record.startedAt !== undefined;
+      const hadStarted = job.record.startedAt !== undefined || job.record.continues !== step.inherited?.continues;
       const goOn = hadStarted ? prepareToGoOn(job, backend.supports.resume, step.inherited?.conversation) : undefined;
       const seat = seatFor(job, settings, parent.agentDir);
       const folder = jobs.store.folder(job.id);
       const askReviewer = reviewerFor(job, seat, { jobs, pool, settings, parent });
       const approvers = { sandbox: settings.sandbox, askUser, askReviewer };
       const execution = { task, history, backend, settings, parent, canAnswer, askUser, approvers, seat, folder };
-      const sharedWorktree = job.record.spec.isolation === "shared-worktree" ? runsWorktree : undefined;
+      const sharedWorktree = worktreeOf(job);
       jobs.enqueue(job, settings.concurrency, () => execute(job, { ...execution, sharedWorktree, goOn }), seat);
     },
     async expect(steps, current) {

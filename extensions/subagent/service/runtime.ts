@@ -16,7 +16,7 @@ import { isHeadJob } from "../jobs/record.ts";
 import type { Caller, Starter } from "../plans/caller.ts";
 import { countJobs, type Plan, type Step, stepsOf } from "../plans/plan.ts";
 import { checkTask, type PreparedPlan, prepareFollowUp, preparePlan } from "../plans/prepare.ts";
-import { Run } from "../workflows/run.ts";
+import { Run, type RunOptions } from "../workflows/run.ts";
 import { RunStore } from "../workflows/store.ts";
 import { answerApproval } from "./approving.ts";
 import { moveRun } from "./detached/move.ts";
@@ -25,7 +25,7 @@ import { dispatcherFor } from "./dispatcher.ts";
 import { asItStands, latestFollowUp, refuseIfInUse } from "./follow-ups.ts";
 import type { Heading } from "./heading.ts";
 
-export interface StartOptions {
+export interface StartOptions extends Pick<RunOptions, "keeper" | "earlier"> {
   /** The id of a workflow, whose jobs report to it and not to the conversation. */
   workflow?: string;
   /** The run that this one resumes, in whose shared worktree it goes on. */
@@ -71,7 +71,11 @@ export class Runtime {
     return preparePlan(plan, caller, this.pool, knownProblems);
   }
 
-  start(plan: PreparedPlan, caller: Starter, { workflow, resumes, reuseCompleted, paused }: StartOptions = {}): Run {
+  start(
+    plan: PreparedPlan,
+    caller: Starter,
+    { workflow, resumes, reuseCompleted, paused, keeper, earlier }: StartOptions = {},
+  ): Run {
     const reserved = countJobs(plan.phases);
     this.quota.reserve(caller.session, reserved, jobCapOf(plan));
     this.pool.limit = plan.settings.concurrency;
@@ -79,7 +83,7 @@ export class Runtime {
     const worktree = new HeldWorktree(caller.parent.agentDir, resumes && this.sharedWorktrees.get(resumes));
     const dispatcher = dispatcherFor(this, plan, caller, askUser, workflow, worktree, paused);
     const id = workflow ?? paused?.[0]?.record.position?.run;
-    const run = new Run(plan, dispatcher, id, reuseCompleted ? resumes : undefined);
+    const run = new Run(plan, dispatcher, { id, keeper, earlier: reuseCompleted ? resumes?.state : earlier });
     this.sharedWorktrees.set(run, worktree);
     this.running.set(run, caller);
     void run.finished.then(() => {

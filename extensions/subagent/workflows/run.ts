@@ -1,101 +1,121 @@
-import PQueue from "p-queue";
-import type { Failure } from "../backends/backend.ts";
-import { messageOf } from "../common/errors.ts";
+import type { Failure, RunEvent } from "../backends/backend.ts";
+import { STOPPED } from "../backends/failures.ts";
+import type { Usage } from "../backends/usage.ts";
+import { spentBudget } from "../jobs/budget.ts";
 import type { Job } from "../jobs/job.ts";
 import { newId } from "../jobs/jobs.ts";
-import { failureOf } from "../jobs/lifecycle.ts";
-import type { AgentPhase as Phase } from "../plans/plan.ts";
+import { statusOf } from "../jobs/lifecycle.ts";
 import type { PreparedPlan, PreparedStep } from "../plans/prepare.ts";
-import { tasksOf, UnusableOutput } from "./tasks.ts";
+import { EarlierAttempts } from "./earlier.ts";
+import { allNodes, type RunKeeper, type RunNode, type RunState } from "./record.ts";
+import type { Dispatcher, WalkedRun } from "./seams.ts";
 import { describeTemplate } from "./templates.ts";
+import { chargeNodes, pendingNodes, usageOf } from "./tree.ts";
+import { Walk } from "./walk.ts";
 
-/** How a run makes and starts its jobs. */
-export interface Dispatcher {
-  create(step: PreparedStep, task: string, position: Job["record"]["position"]): Job;
-  start(job: Job, step: PreparedStep, task: string): void;
-  /** Says that these steps come after the `current` jobs, so that their processes can start early. */
-  expect(steps: PreparedStep[], current: Job[]): void;
-  /** Releases what the run holds, once its last job has ended. Never rejects. */
-  close(): Promise<void>;
-  changed(): void;
+export interface RunOptions {
+  id?: string;
+  /** The state of the attempt that this one resumes. What succeeded there is not run again. */
+  earlier?: RunState;
+  keeper?: RunKeeper;
 }
 
-export interface PhaseState {
-  label: string;
-  status: "pending" | "running" | "completed" | "failed";
-  startedAt?: number;
-  finishedAt?: number;
-  output?: string;
-  /** Known from the start, except in a fan-out. */
-  jobs: Job[];
-}
-
-interface Source {
-  phase: number;
-  slot?: number;
-}
-
-/** One execution of a plan. */
-export class Run {
+/** One attempt at a plan. It holds the jobs, the budget and the outcome, while its `Walk` decides what runs next. */
+export class Run implements WalkedRun {
   readonly id: string;
-  readonly phases: PhaseState[];
-  readonly startedAt = Date.now();
+  readonly plan: PreparedPlan;
+  readonly dispatcher: Dispatcher;
+  readonly earlier: EarlierAttempts;
+  readonly keeper: RunKeeper | undefined;
   /** Never rejects. */
   readonly finished: Promise<void>;
-  status: "running" | "completed" | "failed" | "stopped" = "running";
+  status: RunState["status"] = "running";
+  readonly startedAt = Date.now();
   finishedAt: number | undefined;
-  error: string | undefined;
-  readonly plan: PreparedPlan;
-  private readonly dispatcher: Dispatcher;
-  private readonly outputs = new Map<string, string>();
+  private readonly nodes: RunNode[];
+  private readonly walk: Walk;
+  /** By the path of its node. Some are an earlier attempt's. */
+  private readonly jobsByPath = new Map<string, Job>();
+  /** The jobs that this attempt made, in that order. */
+  private readonly ownJobs: Job[] = [];
   private readonly holds: (() => void)[] = [];
-  /** Where each named output was made. A phase's own output has no slot. */
-  private readonly sources = new Map<string, Source>();
-  /** The output that a fan-out could not use. */
-  private unusable: Source | undefined;
+  private readonly halt = new AbortController();
+  private failure: Failure | undefined;
   private stopReason: Failure | undefined;
+  private needsApproval: true | undefined;
   /** Set by `pause`. */
   private move: Promise<unknown> | undefined;
   private readonly rest = Promise.withResolvers<void>();
 
-  /** Jobs that succeeded in `earlier` stand in for the same steps here. */
-  constructor(plan: PreparedPlan, dispatcher: Dispatcher, id: string = newId("wf"), earlier?: Run) {
+  constructor(plan: PreparedPlan, dispatcher: Dispatcher, { id = newId("wf"), earlier, keeper }: RunOptions = {}) {
     this.id = id;
     this.plan = plan;
     this.dispatcher = dispatcher;
-    const shownTask = ({ task }: PreparedStep): string => (plan.chained ? describeTemplate(task, plan.task) : task);
-    this.phases = this.agentPhases.map((phase, index) => ({
-      label: phase.label ?? [...new Set(phase.steps.map(({ spec }) => spec.label))].join(", "),
-      status: "pending",
-      jobs:
-        phase.kind === "fan-out"
-          ? []
-          : phase.steps.map((step, slot) => earlier?.successAt(index, slot) ?? this.createJob(step, shownTask(step))),
-    }));
-    this.finished = this.execute(earlier);
+    this.keeper = keeper;
+    for (const job of dispatcher.moved) this.own(job);
+    const othersJobs = earlier && { ...earlier, jobs: earlier.jobs.filter((job) => !this.isOwn(job)) };
+    this.earlier = new EarlierAttempts(othersJobs, (job) => dispatcher.find(job));
+    this.nodes = pendingNodes(plan.phases);
+    this.queueCertainSteps();
+    this.walk = new Walk(this);
+    this.finished = this.execute();
   }
 
-  private get agentPhases(): Phase<PreparedStep>[] {
-    return this.plan.phases.filter((phase) => "steps" in phase);
-  }
-
+  /** In the order of the plan. */
   get jobs(): Job[] {
-    return this.phases.flatMap((phase) => phase.jobs);
+    return allNodes(this.nodes).flatMap(({ path }) => this.jobsByPath.get(path) ?? []);
   }
 
+  /** How many agents this attempt was given. */
   get jobsCreated(): number {
-    return this.holds.length;
+    return (
+      this.ownJobs.length - allNodes(this.nodes).filter(({ kind, job }) => kind === "command" && this.isOwn(job)).length
+    );
+  }
+
+  /** The output of the last phase that has ended, with keys blanked. */
+  get output(): string {
+    return this.dispatcher.redact(this.walk.previous);
+  }
+
+  get state(): RunState {
+    const { status, startedAt, finishedAt, nodes, needsApproval, usage, earlier } = this;
+    const jobs = [...earlier.jobs, ...this.ownJobs];
+    chargeNodes(nodes, jobs);
+    const failure = { running: undefined, completed: undefined, failed: this.failure, stopped: this.stopReason }[
+      status
+    ];
+    const ids = jobs.map(({ id }) => id);
+    return {
+      status,
+      failure,
+      needsApproval,
+      startedAt,
+      finishedAt,
+      usage,
+      jobs: ids,
+      nodes,
+      unreached: earlier.unreached,
+    };
+  }
+
+  get signal(): AbortSignal {
+    return this.halt.signal;
+  }
+
+  get hasFailed(): boolean {
+    return this.failure !== undefined;
+  }
+
+  /** Whether there is work left that another process could take up. A command cannot go on from where it was. */
+  get canPause(): boolean {
+    const isInCommand = allNodes(this.nodes).some(({ kind, status }) => kind === "command" && status === "running");
+    return !this.signal.aborted && !isInCommand && this.jobs.some((job) => !job.isOver);
   }
 
   stop(reason: Failure): Promise<void> {
-    if (this.status === "running") this.stopReason ??= reason;
-    for (const job of this.jobs) stopQuietly(job, job.record.startedAt ? reason : notStarted(reason.cause));
+    this.stopAllBut(undefined, reason);
     return this.finished;
-  }
-
-  /** Whether there is work left that another process could take up. */
-  get canPause(): boolean {
-    return !this.stopReason && !this.move && this.jobs.some((job) => !job.isOver);
   }
 
   /**
@@ -104,109 +124,114 @@ export class Run {
    */
   async pause(move: Promise<unknown>): Promise<Job[]> {
     this.move = move;
-    for (const job of this.jobs) job.pause(move);
+    this.halt.abort();
+    for (const job of this.ownJobs) job.pause(move);
     await this.rest.promise;
-    return this.jobs.toSorted((a, b) => (a.record.position?.index ?? 0) - (b.record.position?.index ?? 0));
+    return this.ownJobs;
   }
 
-  /** The jobs of one run wake the main agent together, so each result is held back until the run has ended. */
-  private createJob(step: PreparedStep, task: string): Job {
-    const job = this.dispatcher.create(step, task, { run: this.id, index: this.holds.length });
-    this.holds.push(job.holds.take());
+  ownJobAt({ path }: RunNode): Job | undefined {
+    return this.ownJobs.find(({ record }) => record.position?.path === path);
+  }
+
+  createJob(node: RunNode, step: PreparedStep, task: string): Job {
+    const job = this.dispatcher.create(step, task, { run: this.id, index: this.ownJobs.length, path: node.path });
+    this.own(job);
     return job;
   }
 
-  /** The job that a later run may reuse. An answer that could not be used is made again, and so is all that came after it. */
-  private successAt(phase: number, slot: number): Job | undefined {
-    const { unusable } = this;
-    const isSource = phase === unusable?.phase && (unusable.slot ?? slot) === slot;
-    if (isSource || (unusable && phase > unusable.phase)) return undefined;
-    const job = this.phases[phase]?.jobs[slot];
-    return job && hasSucceeded(job) ? job : undefined;
+  assign(node: RunNode, job: Job): void {
+    node.job = job.id;
+    this.jobsByPath.set(node.path, job);
   }
 
-  private async execute(earlier: Run | undefined): Promise<void> {
-    let previous = "";
-    for (const [index, phase] of this.agentPhases.entries()) {
-      const state = this.phases[index];
-      if (!state || this.error || this.stopReason || this.move) break;
-      state.status = "running";
-      state.startedAt = Date.now();
-      try {
-        const values = { task: this.plan.task, previous, outputs: this.outputs };
-        const tasks = this.plan.chained ? tasksOf(phase, values) : phase.steps.map(({ task }) => task);
-        if (phase.kind === "fan-out")
-          state.jobs = tasks.map(
-            (task, slot) => earlier?.successAt(index, slot) ?? this.createJob(phase.steps[0], task),
-          );
-        this.dispatcher.changed();
-        await this.runJobs(phase, state, tasks, this.agentPhases[index + 1]);
-      } catch (error) {
-        if (error instanceof UnusableOutput) this.unusable = this.sources.get(error.output);
-        this.fail(`Phase "${state.label}" failed: ${messageOf(error)}`);
-      }
-      state.output = outputOf(phase, state.jobs, ({ log }) => log.text);
-      state.status = this.error ? "failed" : "completed";
-      state.finishedAt = Date.now();
-      previous = outputOf(phase, state.jobs, ({ log }) => log.exactText);
-      this.nameOutputs(phase, index, state.jobs, previous);
-    }
-    await this.dispatcher.close();
-    this.rest.resolve();
-    if (this.move) await this.move;
-    this.conclude();
-  }
-
-  private nameOutputs(phase: Phase<PreparedStep>, index: number, jobs: Job[], whole: string): void {
-    const name = (as: string | undefined, text: string, slot?: number): void => {
-      if (!as) return;
-      this.outputs.set(as, text);
-      this.sources.set(as, { phase: index, slot });
-    };
-    if (phase.kind !== "step") name(phase.as, whole);
-    if (phase.kind === "fan-out") return;
-    for (const [slot, job] of jobs.entries()) name(phase.steps[slot]?.as, job.log.exactText, slot);
-  }
-
-  private conclude(): void {
-    const completed = this.phases.every(({ status }) => status === "completed");
-    if (completed) this.status = "completed";
-    else this.status = this.stopReason ? "stopped" : "failed";
-    if (this.status === "stopped") this.error = this.stopReason?.cause;
-    this.finishedAt = Date.now();
-    for (const release of this.holds) release();
+  changed(): Promise<void> | undefined {
+    // A run that is moving leaves its record to the process that takes it up.
+    const isMoving = this.ownJobs.some((job) => job.isPaused);
+    const saved = isMoving ? undefined : this.keeper?.save(this.state);
     this.dispatcher.changed();
-  }
-
-  private async runJobs(
-    phase: Phase<PreparedStep>,
-    state: PhaseState,
-    tasks: string[],
-    next: Phase<PreparedStep> | undefined,
-  ): Promise<void> {
-    const queue = new PQueue({ concurrency: (phase.kind !== "step" && phase.concurrency) || Number.POSITIVE_INFINITY });
-    const running = state.jobs.map((job, slot) =>
-      queue.add(async () => {
-        if (!job.isOver && !job.isPaused)
-          this.dispatcher.start(job, phase.steps[slot] ?? phase.steps[0], tasks[slot] ?? "");
-        await job.atRest;
-        const failure = failureOf(job.life);
-        if (failure)
-          this.fail(
-            `Phase "${state.label}" failed: ${job.record.spec.agent} (${job.id}) ended with ${failure.outcome}: ${failure.cause}`,
-          );
-      }),
-    );
-    if (next) this.dispatcher.expect(next.steps, state.jobs);
-    await Promise.all(running);
+    return saved;
   }
 
   /** Jobs that are running go on, so that their answers are kept. */
-  private fail(error: string): void {
-    this.error ??= error;
+  fail(failure: Failure): void {
+    this.failure ??= { ...failure, cause: this.dispatcher.redact(failure.cause) };
     if (!this.plan.chained) return;
-    for (const job of this.jobs)
+    for (const job of this.ownJobs)
       if (job.life.phase === "queued") stopQuietly(job, notStarted("An earlier step failed."));
+  }
+
+  stopForApproval(question: string): void {
+    this.needsApproval = true;
+    const cause = `It needs the user's approval, and nobody is there to ask: ${question}`;
+    void this.stop({ ...STOPPED, cause, next: "The user can resume it in a terminal or in pi, and is asked then." });
+  }
+
+  /** The reply that took `spender` past the budget may be its answer, so that job alone is left to finish. */
+  holdToBudget(spender?: Job): void {
+    const spent = spentBudget(this.plan.budget, this.usage);
+    if (!spent) return;
+    const cause = `The workflow used up its budget: ${spent}.`;
+    this.stopAllBut(spender, { outcome: "budget", cause, next: "Raise its budget, and resume it." });
+  }
+
+  private get usage(): Usage {
+    return usageOf(this.ownJobs, this.earlier.usage);
+  }
+
+  private isOwn(id: string | undefined): boolean {
+    return this.ownJobs.some((job) => job.id === id);
+  }
+
+  /** The jobs of one run wake the main agent together, so each result is held back until the run has ended. */
+  private own(job: Job): void {
+    this.ownJobs.push(job);
+    this.holds.push(job.holds.take());
+    this.jobsByPath.set(job.record.position?.path ?? "", job);
+    if (this.plan.budget) job.onEvent = (event) => this.watchSpending(job, event);
+  }
+
+  private watchSpending(job: Job, { type }: RunEvent): void {
+    if (type !== "usage" && type !== "tool") return;
+    const isUsingTools = job.log.entries.at(-1)?.kind === "tool" && !job.log.streaming;
+    this.holdToBudget(isUsingTools ? undefined : job);
+  }
+
+  /** A step that no condition or count decides on has its job from the start, so that it can be seen waiting. */
+  private queueCertainSteps(): void {
+    const { phases, chained, task, inputs } = this.plan;
+    for (const [index, phase] of phases.entries()) {
+      const phaseNode = this.nodes[index];
+      if (!phaseNode || phase.when || (phase.kind !== "step" && phase.kind !== "parallel")) continue;
+      for (const [slot, step] of phase.steps.entries()) {
+        const node = phaseNode.children[slot] ?? phaseNode;
+        const done = this.earlier.jobAt(node.path);
+        const shownTask = chained ? describeTemplate(step.task, task, inputs) : step.task;
+        if (done && statusOf(done.life) === "success") this.jobsByPath.set(node.path, done);
+        else this.assign(node, this.ownJobAt(node) ?? this.createJob(node, step, shownTask));
+      }
+    }
+  }
+
+  private stopAllBut(spared: Job | undefined, reason: Failure): void {
+    if (this.status === "running") this.stopReason ??= reason;
+    this.halt.abort();
+    const unstarted = { ...notStarted(reason.cause), ...(reason.outcome === "budget" && { outcome: reason.outcome }) };
+    for (const job of this.ownJobs) if (job !== spared) stopQuietly(job, job.record.startedAt ? reason : unstarted);
+  }
+
+  private async execute(): Promise<void> {
+    const isComplete = await this.walk.runPhases(this.plan.phases, this.nodes);
+    await this.dispatcher.close();
+    this.rest.resolve();
+    if (this.move) await this.move;
+    if (isComplete) this.status = "completed";
+    else this.status = this.stopReason ? "stopped" : "failed";
+    this.finishedAt = Date.now();
+    const saved = this.changed();
+    for (const release of this.holds) release();
+    this.dispatcher.changed();
+    await saved;
   }
 }
 
@@ -217,14 +242,4 @@ function stopQuietly(job: Job, reason: Failure): void {
 
 function notStarted(why: string): Failure {
   return { outcome: "stopped", cause: `Not started. ${why}`, next: "Run it again if it is still wanted." };
-}
-
-function hasSucceeded(job: Job): boolean {
-  return job.isOver && !failureOf(job.life);
-}
-
-/** One step's text, or a JSON array of several steps' answers with null for each that failed. */
-function outputOf({ kind }: Phase<PreparedStep>, jobs: Job[], textOf: (job: Job) => string): string {
-  if (kind === "step") return jobs.map(textOf).join("");
-  return JSON.stringify(jobs.map((job) => (hasSucceeded(job) ? textOf(job) : null)));
 }

@@ -3,6 +3,7 @@ import writeFileAtomic from "write-file-atomic";
 import { messageOf } from "../../../common/errors.ts";
 import { headAndTail } from "../../../common/text.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
+import { statusOf } from "../../../jobs/lifecycle.ts";
 import { remarksOn } from "../../../jobs/remarks.ts";
 import type { Workflow } from "../../../service/bridge-runs.ts";
 import type { Snapshot } from "./client.ts";
@@ -20,8 +21,11 @@ export function snapshotOf({ name, run, plan }: Workflow): Snapshot {
     status: run.status,
     startedAt: new Date(run.startedAt).toISOString(),
     finishedAt: iso(run.finishedAt),
-    error: run.status === "running" ? undefined : run.error,
-    phases: run.phases.map(({ label, status, output, startedAt, finishedAt, jobs }, index) => {
+    error: run.state.failure?.cause,
+    phases: run.state.nodes.map(({ label, kind, path, status, startedAt, finishedAt }, index) => {
+      const jobs = run.jobs.filter(({ record }) => record.position?.path?.split("/")[0] === path);
+      const answers = jobs.map(({ life, log }) => (statusOf(life) === "success" ? log.text : null));
+      const output = finishedAt ? (kind === "step" ? jobs[0]?.log.text : JSON.stringify(answers)) : undefined;
       const notes = jobs
         .flatMap((job) => remarksOn(job, "pi's user", { listsChanges: false }))
         .filter(({ kind }) => kind !== "cause" && kind !== "next")
@@ -29,7 +33,7 @@ export function snapshotOf({ name, run, plan }: Workflow): Snapshot {
       const changes = jobs.flatMap(({ id, record }) => (record.changes ? { job: id, ...record.changes } : []));
       return {
         label,
-        status,
+        status: status === "stopped" ? "failed" : status === "skipped" ? "completed" : status,
         output: output && headAndTail(output, OUTPUT_BYTES, "\n[… cut; the jobs hold the whole text …]\n"),
         startedAt: iso(startedAt),
         finishedAt: iso(finishedAt),
@@ -47,10 +51,7 @@ export function snapshotOf({ name, run, plan }: Workflow): Snapshot {
 
 /** Changes with a run's phases and counts, and is cheap enough to work out on every event. */
 export function progressOf({ run }: Workflow): string {
-  return JSON.stringify([
-    run.status,
-    run.phases.map(({ status, jobs }) => [status, jobs.length, jobs.filter((job) => job.isOver).length]),
-  ]);
+  return JSON.stringify([run.status, run.state.nodes.map(({ status }) => status), run.jobs.map((job) => job.isOver)]);
 }
 
 /** Keeps the run's file current until the run ends, whichever session is open by then. */

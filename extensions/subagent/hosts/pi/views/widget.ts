@@ -84,10 +84,12 @@ function jobRow(job: Job, theme: Theme): string {
   return titleOf(view, theme) + theme.fg("dim", ` · ${details}`);
 }
 
-function workflowRow({ name, run: { phases, startedAt } }: Workflow, theme: Theme): string {
+function workflowRow({ name, run }: Workflow, theme: Theme): string {
+  const { nodes: phases, startedAt } = run.state;
   const running = phases.findIndex(({ status }) => status === "running");
   const index = Math.max(0, running);
-  const { label = "", jobs = [] } = phases[index] ?? {};
+  const { label = "", children = [] } = phases[index] ?? {};
+  const jobs = run.jobs.filter(({ id }) => children.some(({ job }) => job === id));
   const done = jobs.length > 1 ? ` ${jobs.filter((job) => job.isOver).length}/${jobs.length}` : "";
   const progress = ` · ${duration(Date.now() - startedAt)} · phase ${index + 1}/${phases.length} ${oneLine(label)}${done}`;
   return `${theme.fg("accent", "◆")} ${theme.bold(oneLine(name, 60))}${theme.fg("dim", progress)}`;

@@ -1,0 +1,61 @@
+import type { Backends } from "../backends/registry.ts";
+import { Refusal } from "../common/errors.ts";
+import type { Settings } from "../common/settings.ts";
+import { oneLine } from "../common/text.ts";
+import { DEFAULT_BACKEND } from "../common/vocabulary.ts";
+import { checkConfinement } from "../jobs/check-sandbox.ts";
+import type { JobSpec } from "../jobs/record.ts";
+import { availableSandbox } from "../process/sandbox/probe.ts";
+import type { Caller } from "./caller.ts";
+import type { CommandPhase, Plan } from "./plan.ts";
+import { workingFolder } from "./spec.ts";
+import { refuseFolderOutsideProject } from "./writer-folder.ts";
+
+interface Surroundings {
+  plan: Plan;
+  /** Those of the plan's steps. */
+  specs: JobSpec[];
+  caller: Caller;
+  settings: Settings;
+  backends: Backends;
+}
+
+/** A command runs as a job of its own, so that it is shown, stopped, stored and given a worktree like any other. */
+export function commandSpecOf({ command, label }: CommandPhase<unknown>, surroundings: Surroundings): JobSpec {
+  const { plan, specs, caller, settings } = surroundings;
+  const cwd = workingFolder(caller.cwd, command.cwd ?? ".");
+  const isConfined = command.sandbox || settings.sandbox?.writers || hasConfinedWriter(surroundings);
+  if (isConfined) refuseWithoutSandbox();
+  if (settings.sandbox?.writers) refuseFolderOutsideProject(cwd, caller);
+  const isShared = [plan, ...specs].some(({ isolation }) => isolation === "shared-worktree");
+  return {
+    agent: "command",
+    label: label ?? oneLine(command.run, 60),
+    backend: DEFAULT_BACKEND,
+    brief: {
+      instructions: "",
+      cwd,
+      access: { permission: isConfined ? "safe-edit" : "yolo", disallowedTools: [] },
+      confinement: isConfined ? "writer" : undefined,
+    },
+    isolation: isShared ? "shared-worktree" : "none",
+    timeoutSeconds: command.timeoutSeconds ?? settings.timeoutSeconds,
+  };
+}
+
+/** A command such as `npm test` runs what the agents wrote, so it must not be a way out of their sandbox. */
+function hasConfinedWriter({ specs, backends }: Surroundings): boolean {
+  return specs.some(
+    ({ brief, backend }) =>
+      brief.access.permission !== "read-only" && checkConfinement(brief, backends.get(backend)) !== "none",
+  );
+}
+
+function refuseWithoutSandbox(): void {
+  const machine = availableSandbox();
+  if (!("problem" in machine)) return;
+  throw new Refusal(
+    "invalid",
+    `A command may do no more than the workflow's agents may, which takes a sandbox. ${machine.problem} ${machine.fix}`,
+  );
+}

@@ -1,0 +1,43 @@
+import { addUsage, NO_USAGE, type Usage } from "../backends/usage.ts";
+import { oneLine } from "../common/text.ts";
+import type { Job } from "../jobs/job.ts";
+import { type Phase, stepsOf } from "../plans/plan.ts";
+import type { PreparedStep } from "../plans/prepare.ts";
+import { allNodes, type RunNode } from "./record.ts";
+
+/** The nodes of these phases before they are reached. A fan-out has no steps yet, and a `repeat` no rounds. */
+export function pendingNodes(phases: Phase<PreparedStep>[], parent?: RunNode): RunNode[] {
+  return phases.map((phase, index) => {
+    const node = pendingNode(phase.kind, labelOf(phase), index, parent);
+    if (phase.kind === "step") node.agent = phase.steps[0].spec.agent;
+    if (phase.kind === "parallel") node.children = phase.steps.map((step, slot) => stepNode(step, slot, node));
+    return node;
+  });
+}
+
+export function stepNode({ spec }: PreparedStep, slot: number, parent: RunNode): RunNode {
+  return { ...pendingNode("step", spec.label, slot, parent), agent: spec.agent };
+}
+
+export function pendingNode(kind: RunNode["kind"], label: string, index: number, parent?: RunNode): RunNode {
+  return { path: parent ? `${parent.path}/${index}` : `${index}`, kind, label, status: "pending", children: [] };
+}
+
+function labelOf(phase: Phase<PreparedStep>): string {
+  if (phase.label !== undefined) return phase.label;
+  if (phase.kind === "command") return oneLine(phase.command.run, 60);
+  if (phase.kind === "approval" || phase.kind === "fail" || phase.kind === "repeat") return phase.kind;
+  return [...new Set(stepsOf([phase]).map(({ spec }) => spec.label))].join(", ");
+}
+
+export function usageOf(jobs: Job[], start: Usage = NO_USAGE): Usage {
+  return jobs.reduce((sum, { record }) => addUsage(sum, record.usage), start);
+}
+
+/** Gives each node the usage of the jobs at or below its path. */
+export function chargeNodes(nodes: RunNode[], jobs: Job[]): void {
+  for (const node of allNodes(nodes)) {
+    const own = jobs.filter(({ record }) => `${record.position?.path}/`.startsWith(`${node.path}/`));
+    if (own.length > 0) node.usage = usageOf(own);
+  }
+}

@@ -1,0 +1,150 @@
+import { messageOf } from "../common/errors.ts";
+import { counted } from "../common/text.ts";
+import { statusOf } from "../jobs/lifecycle.ts";
+import type { AgentPhase, CommandPhase, Phase, RepeatPhase } from "../plans/plan.ts";
+import type { PreparedStep } from "../plans/prepare.ts";
+import { describeCondition, holds } from "./conditions.ts";
+import type { RunNode } from "./record.ts";
+import type { WalkedRun } from "./seams.ts";
+import { tasksOf } from "./tasks.ts";
+import { fillTemplate, type TemplateValues, UnusableOutput } from "./templates.ts";
+import { pendingNode, pendingNodes } from "./tree.ts";
+import { phaseFailure, Work } from "./work.ts";
+
+type PreparedPhase = Phase<PreparedStep>;
+
+/** Goes through a plan's phases in order, and carries each one's output to those after it. Each `run…` says whether it completed. */
+export class Walk {
+  /** The output of the last phase that made one. */
+  previous = "";
+  private readonly run: WalkedRun;
+  private readonly work: Work;
+  private readonly outputs = new Map<string, string>();
+  /** For each phase that has made an output, in order, the steps or the command that made it. */
+  private readonly trail: RunNode[][] = [];
+  /** The nodes that made each named output, and their place in the trail. */
+  private readonly sources = new Map<string, { nodes: RunNode[]; index: number }>();
+
+  constructor(run: WalkedRun) {
+    this.run = run;
+    this.work = new Work(run);
+  }
+
+  /** Never rejects. */
+  async runPhases(phases: PreparedPhase[], nodes: RunNode[]): Promise<boolean> {
+    for (const [index, phase] of phases.entries()) {
+      const node = nodes[index];
+      if (!node || this.run.signal.aborted || this.run.hasFailed) return false;
+      const isDone = await this.visit(node, async () => {
+        if (!phase.when || holds(phase.when, this.values)) return this.runPhase(phase, node, phases[index + 1]);
+        node.status = "skipped";
+        return true;
+      });
+      if (!isDone) return false;
+    }
+    return true;
+  }
+
+  private get values(): TemplateValues {
+    const { task, inputs } = this.run.plan;
+    return { task, inputs, previous: this.previous, outputs: this.outputs };
+  }
+
+  /** Keeps a node's status and times while `work` runs. Whatever that throws fails the run. */
+  private async visit(node: RunNode, work: () => Promise<boolean>): Promise<boolean> {
+    const { run } = this;
+    node.status = "running";
+    node.startedAt = Date.now();
+    const isDone = await work().catch((error) => {
+      if (error instanceof UnusableOutput) this.distrust(error.output);
+      node.error = run.dispatcher.redact(messageOf(error));
+      run.fail(phaseFailure(node, node.error));
+      return false;
+    });
+    if (!isDone) node.status = run.signal.aborted ? "stopped" : "failed";
+    else if ((node.status as RunNode["status"]) !== "skipped") node.status = "completed";
+    node.finishedAt ??= Date.now();
+    void run.changed();
+    return isDone;
+  }
+
+  private async runPhase(phase: PreparedPhase, node: RunNode, next: PreparedPhase | undefined): Promise<boolean> {
+    switch (phase.kind) {
+      case "repeat":
+        return this.runRounds(phase, node);
+      case "command":
+        return this.runCommand(phase, node);
+      case "approval":
+        return this.work.askApproval(node, fillTemplate(phase.question, this.values));
+      case "fail":
+        return this.failOnValue(fillTemplate(phase.message, this.values));
+      default:
+        return this.runAgents(phase, node, next);
+    }
+  }
+
+  private async runRounds({ max, until, phases }: RepeatPhase<PreparedStep>, node: RunNode): Promise<boolean> {
+    for (let index = 0; index < max; index++) {
+      if (this.run.signal.aborted) return false;
+      const round = pendingNode("round", `round ${index + 1}`, index, node);
+      round.children = pendingNodes(phases, round);
+      node.children.push(round);
+      if (!(await this.visit(round, () => this.runPhases(phases, round.children)))) return false;
+      if (until && holds(until, this.values)) return true;
+    }
+    return !until || this.failOnValue(`${describeCondition(until)} did not hold after ${counted(max, "round")}.`);
+  }
+
+  private async runAgents(phase: AgentPhase<PreparedStep>, node: RunNode, next?: PreparedPhase): Promise<boolean> {
+    const { run, work } = this;
+    const tasks = run.plan.chained ? tasksOf(phase, this.values) : phase.steps.map(({ task }) => task);
+    const assignments = work.assignSteps(phase, node, tasks);
+    const jobs = assignments.map(({ job }) => job);
+    const running = work.runSteps(phase, node, assignments);
+    if (next && "steps" in next && !next.when) run.dispatcher.expect(next.steps, jobs);
+    await running;
+    const nodes = assignments.map((assignment) => assignment.node);
+    const answers = jobs.map(({ life, log }) => (statusOf(life) === "success" ? log.exactText : null));
+    if (phase.kind === "step") this.record(nodes, jobs[0]?.log.exactText ?? "");
+    else this.record(nodes, JSON.stringify(answers), phase.as);
+    for (const { step, node, job } of assignments) this.name(step.as, [node], job.log.exactText);
+    // A gap that a stop has left is not a failure to be tolerated.
+    return !answers.includes(null) || (!run.hasFailed && !run.signal.aborted);
+  }
+
+  private async runCommand({ command, step, as }: CommandPhase<PreparedStep>, node: RunNode): Promise<boolean> {
+    if (!step) throw new Error("Its command was not prepared.");
+    const fill = (template: string): string => fillTemplate(template, this.values);
+    const env = Object.fromEntries(Object.entries(command.env ?? {}).map(([name, value]) => [name, fill(value)]));
+    const stdin = command.stdin && fill(command.stdin);
+    const result = await this.work.runCommand(node, step, { run: command.run, stdin, env });
+    if (result) this.record([node], JSON.stringify(result), as);
+    return result !== undefined;
+  }
+
+  private record(nodes: RunNode[], output: string, name?: string): void {
+    this.previous = output;
+    this.trail.push(nodes);
+    this.name(name, nodes, output);
+  }
+
+  private name(name: string | undefined, nodes: RunNode[], output: string): void {
+    if (!name) return;
+    this.outputs.set(name, output);
+    this.sources.set(name, { nodes, index: this.trail.length - 1 });
+  }
+
+  /** If a command has just failed, a resumed run tries it again, since the user may have put things right by hand. */
+  private failOnValue(message: string): never {
+    for (const node of this.trail.at(-1) ?? []) if (node.result?.exitCode) node.inputHash = undefined;
+    throw new Error(message);
+  }
+
+  /** An answer that could not be used is made again when the run is resumed, and so is all that came after it. */
+  private distrust(output: string): void {
+    const source = this.sources.get(output);
+    if (!source) return;
+    for (const node of [...source.nodes, ...this.trail.slice(source.index + 1).flat()]) node.inputHash = undefined;
+    this.run.earlier.forgetAll();
+  }
+}
