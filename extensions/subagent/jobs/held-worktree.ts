@@ -23,24 +23,22 @@ export class HeldWorktree {
   private readonly agentDir: string;
   private readonly inTurn = new PQueue({ concurrency: 1 });
   /** The jobs that have entered, in that order. */
-  private readonly visitors: Job[];
+  private readonly visitors: Job[] = [];
   private readonly atWork = new Set<Job>();
   private preparing: Promise<unknown> | undefined;
   private opened: OpenWorktree | undefined;
   /** The state at the last checkpoint, unless a job has entered since. */
   private checkpoint: Worktree | undefined;
 
-  /** A run that resumes another goes on in the worktree of that `earlier` one. */
-  constructor(agentDir: string, earlier?: HeldWorktree) {
+  constructor(agentDir: string) {
     this.agentDir = agentDir;
-    this.visitors = [...(earlier?.visitors ?? [])];
   }
 
   get isOpen(): boolean {
     return this.opened !== undefined;
   }
 
-  /** Counts in a job that worked here before its run moved to this process. */
+  /** Counts in a job that worked here before its run moved to this process, or was resumed. */
   remember(job: Job): void {
     this.visitors.push(job);
   }

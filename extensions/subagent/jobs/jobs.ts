@@ -153,6 +153,11 @@ export class Jobs {
     return job;
   }
 
+  /** Takes a whole id. Undefined for a job that has expired, or whose record is damaged. */
+  findIfKept(id: string): Job | undefined {
+    return this.live.has(id) || this.store.read(id) ? this.find(id) : undefined;
+  }
+
   /** Each job once, however often it is named. */
   findAll(ids: string[]): Job[] {
     return [...new Set(ids.map((id) => this.idOf(id)))].map((id) => this.find(id));

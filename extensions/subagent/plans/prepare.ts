@@ -42,6 +42,8 @@ export interface PreparedStep extends Pick<Step, "task" | "as" | "isUsersMessage
 export interface PreparedPlan extends Pick<Plan, "task" | "inputs" | "budget" | "chained"> {
   phases: Phase<PreparedStep>[];
   settings: Settings;
+  /** The plan before it was prepared, which is the form that is stored. */
+  written?: Plan;
   /** Set when a step is told of the parent's conversation. */
   conversation?: ParentConversation;
 }

@@ -1,63 +1,53 @@
 import { STOPPED } from "../backends/failures.ts";
 import { Refusal } from "../common/errors.ts";
-import { oneLine } from "../common/text.ts";
 import { newId } from "../jobs/jobs.ts";
-import type { Caller } from "../plans/caller.ts";
-import type { Definition } from "../workflows/definition.ts";
+import type { Starter } from "../plans/caller.ts";
+import type { RunRecord } from "../workflows/record.ts";
 import type { Run } from "../workflows/run.ts";
-import type { Runtime, StartOptions } from "./runtime.ts";
+import type { Runtime } from "./runtime.ts";
+import type { PreparedWorkflow } from "./workflows.ts";
 
-export interface Workflow extends Definition {
+export interface BridgeRun {
   run: Run;
-  /** Where the caller wants its snapshots kept. */
-  runsDir?: string;
+  name: string;
   /** How far it had got at the last update sent, which may have been in an earlier session. */
   announced?: string;
 }
 
-/** The named runs of this process, which other extensions start and look up by id. */
+/** The runs that other extensions have started in this process. They report to those, and so have no head job. */
 export class BridgeRuns {
+  /** A run leaves once its last update has been sent, and is read from the store after that. */
+  readonly inHand = new Set<BridgeRun>();
+  private readonly ids: string[] = [];
   private readonly runtime: Runtime;
-  private readonly byId = new Map<string, Workflow>();
 
   constructor(runtime: Runtime) {
     this.runtime = runtime;
   }
 
-  get all(): Workflow[] {
-    return [...this.byId.values()];
+  get all(): RunRecord[] {
+    return this.ids.flatMap((id) => this.runtime.runs.read(id) ?? []);
   }
 
-  get running(): Workflow[] {
-    return this.all.filter(({ run }) => run.status === "running");
+  get running(): BridgeRun[] {
+    return [...this.inHand].filter(({ run }) => run.status === "running");
   }
 
-  get(id: string): Workflow {
-    const workflow = this.byId.get(id);
-    if (!workflow)
-      throw new Refusal(
-        "not_found",
-        `This process has no run "${oneLine(id, 60)}". Check the id; a run does not outlast pi.`,
-      );
-    return workflow;
+  start({ plan, source, notes, earlier }: PreparedWorkflow, starter: Starter): Run {
+    const options = { workflow: newId("wf"), source, earlier };
+    const run = this.runtime.start(plan, { ...starter, cwd: source.cwd }, options);
+    for (const note of notes) run.jobs.find(({ isOver }) => !isOver)?.note(note);
+    this.ids.push(run.id);
+    this.inHand.add({ run, name: source.name ?? "chain" });
+    return run;
   }
 
-  async spawn(definition: Definition, caller: Caller, runsDir?: string, resuming?: StartOptions): Promise<Workflow> {
-    const plan = await this.runtime.prepare(definition.plan, caller, definition.problems);
-    const run = this.runtime.start(plan, caller, { ...resuming, workflow: newId("wf") });
-    const workflow = { ...definition, run, runsDir, announced: undefined };
-    this.byId.set(run.id, workflow);
-    return workflow;
-  }
-
-  resume(id: string, caller: Caller, reuseCompleted: boolean): Promise<Workflow> {
-    const earlier = this.get(id);
-    if (earlier.run.status === "running")
-      throw new Refusal("invalid", `${id} is still running. Stop it, or wait for it to end.`);
-    return this.spawn(earlier, caller, earlier.runsDir, { resumes: earlier.run, reuseCompleted });
-  }
-
-  stop(id: string): void {
-    void this.get(id).run.stop({ ...STOPPED, cause: "The workflow was stopped." });
+  /** A run that has already ended stays as it is. */
+  stop(written: string): void {
+    const { id, status } = this.runtime.runs.find(written);
+    const own = this.running.find(({ run }) => run.id === id);
+    if (own) void own.run.stop({ ...STOPPED, cause: "The workflow was stopped." });
+    else if (status === "running")
+      throw new Refusal("invalid", `No extension of this pi started ${id}. Stop it where it was started.`);
   }
 }

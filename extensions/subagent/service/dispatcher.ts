@@ -1,6 +1,5 @@
 import type { PiPool } from "../backends/pi/pool.ts";
 import { Backends } from "../backends/registry.ts";
-import { isRefusal } from "../common/errors.ts";
 import { until } from "../common/until.ts";
 import { seatFor } from "../jobs/account-seat.ts";
 import type { AskUser } from "../jobs/ask-user.ts";
@@ -71,14 +70,7 @@ export function dispatcherFor(
       if (step.isUsersMessage) job.recordUserMessage(task);
       return adopt(job);
     },
-    find(id) {
-      try {
-        return jobs.find(id);
-      } catch (error) {
-        if (!isRefusal(error)) throw error;
-        return undefined;
-      }
-    },
+    find: (id) => jobs.findIfKept(id),
     inherit(job, cutOff) {
       const { record } = cutOff;
       if (record.spec.backend !== job.record.spec.backend) return;

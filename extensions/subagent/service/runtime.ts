@@ -8,7 +8,7 @@ import type { AskUser } from "../jobs/ask-user.ts";
 import { withFollowUpLock } from "../jobs/control/follow-up-lock.ts";
 import { HeldWorktree } from "../jobs/held-worktree.ts";
 import type { Job, Sender } from "../jobs/job.ts";
-import { Jobs } from "../jobs/jobs.ts";
+import { Jobs, newId } from "../jobs/jobs.ts";
 import { followUpTask } from "../jobs/kept-task.ts";
 import type { PausedJob } from "../jobs/paused.ts";
 import { JobQuota } from "../jobs/quota.ts";
@@ -16,22 +16,24 @@ import { isHeadJob } from "../jobs/record.ts";
 import type { Caller, Starter } from "../plans/caller.ts";
 import { countJobs, type Plan, type Step, stepsOf } from "../plans/plan.ts";
 import { checkTask, type PreparedPlan, prepareFollowUp, preparePlan } from "../plans/prepare.ts";
+import type { RunKeeper, RunSource } from "../workflows/record.ts";
 import { Run, type RunOptions } from "../workflows/run.ts";
 import { RunStore } from "../workflows/store.ts";
 import { answerApproval } from "./approving.ts";
-import { moveRun } from "./detached/move.ts";
+import { moveRun, type Origin } from "./detached/move.ts";
 import { prepareToDetach } from "./detached/spawn.ts";
 import { dispatcherFor } from "./dispatcher.ts";
 import { asItStands, latestFollowUp, refuseIfInUse } from "./follow-ups.ts";
 import type { Heading } from "./heading.ts";
+import { saverOf, sharersOf, sourceOfCall } from "./keeping.ts";
 
-export interface StartOptions extends Pick<RunOptions, "keeper" | "earlier"> {
+export interface StartOptions extends Pick<RunOptions, "earlier">, Pick<RunKeeper, "approve"> {
   /** The id of a workflow, whose jobs report to it and not to the conversation. */
   workflow?: string;
-  /** The run that this one resumes, in whose shared worktree it goes on. */
-  resumes?: Run;
-  /** Whether the jobs that succeeded in that run stand in for the same steps here. */
-  reuseCompleted?: boolean;
+  /** Set when a head job takes the results and the cost of its jobs, which then belong to no conversation. */
+  hasHead?: boolean;
+  /** What is stored about it. Without this, a call with several jobs is stored as its plan was written. */
+  source?: RunSource;
   /** The jobs of this very run, which began in another process. */
   paused?: PausedJob[];
 }
@@ -55,9 +57,8 @@ export class Runtime {
   /** Set by a host that has a user, for as long as it has one. */
   askUser: AskUser = () => undefined;
   private readonly quota = new JobQuota();
-  private readonly running = new Map<Run, Starter>();
+  private readonly running = new Map<Run, Origin>();
   private readonly moves = new Set<Promise<void>>();
-  private readonly sharedWorktrees = new WeakMap<Run, HeldWorktree>();
   /** The follow-ups that messages are starting, by the id of the job that each continues. */
   private readonly startingFollowUps = new Map<string, Promise<unknown>>();
 
@@ -67,25 +68,25 @@ export class Runtime {
     this.pool = pool;
   }
 
-  prepare(plan: Plan, caller: Caller, knownProblems?: string[]): Promise<PreparedPlan> {
-    return preparePlan(plan, caller, this.pool, knownProblems);
+  async prepare(plan: Plan, caller: Caller, knownProblems?: string[]): Promise<PreparedPlan> {
+    return { ...(await preparePlan(plan, caller, this.pool, knownProblems)), written: plan };
   }
 
-  start(
-    plan: PreparedPlan,
-    caller: Starter,
-    { workflow, resumes, reuseCompleted, paused, keeper, earlier }: StartOptions = {},
-  ): Run {
+  start(plan: PreparedPlan, caller: Starter, options: StartOptions = {}): Run {
+    const { workflow, hasHead, paused, earlier, approve, source = sourceOfCall(plan, caller) } = options;
     const reserved = countJobs(plan.phases);
     this.quota.reserve(caller.session, reserved, jobCapOf(plan));
     this.pool.limit = plan.settings.concurrency;
+    const id = workflow ?? paused?.[0]?.record.position?.run ?? newId("wf");
     const askUser: AskUser = (...question) => this.askUser(...question);
-    const worktree = new HeldWorktree(caller.parent.agentDir, resumes && this.sharedWorktrees.get(resumes));
-    const dispatcher = dispatcherFor(this, plan, caller, askUser, workflow, worktree, paused);
-    const id = workflow ?? paused?.[0]?.record.position?.run;
-    const run = new Run(plan, dispatcher, { id, keeper, earlier: reuseCompleted ? resumes?.state : earlier });
-    this.sharedWorktrees.set(run, worktree);
-    this.running.set(run, caller);
+    const worktree = new HeldWorktree(caller.parent.agentDir);
+    for (const job of sharersOf(source?.resumes, this)) worktree.remember(job);
+    const starter = hasHead ? { ...caller, session: id, canAnswer: false } : caller;
+    const dispatcher = dispatcherFor(this, plan, starter, askUser, workflow, worktree, paused);
+    const keeper = source && { save: saverOf(id, source, this.runs, plan.settings), approve };
+    const run = new Run(plan, dispatcher, { id, keeper, earlier });
+    void keeper?.save(run.state);
+    this.running.set(run, { starter: caller, heading: hasHead && source ? { source, notes: [] } : undefined });
     void run.finished.then(() => {
       this.running.delete(run);
       this.quota.giveBack(caller.session, reserved - run.jobsCreated);
@@ -211,15 +212,15 @@ export class Runtime {
   /** Moves the whole run of a job to a process of its own. */
   async detach(id: string): Promise<void> {
     const job = this.jobs.find(id);
-    const [run, starter] = [...this.running].find(([{ jobs }]) => jobs.includes(job)) ?? [];
-    if (job.record.workflow)
+    const [run, origin] = [...this.running].find(([each]) => each.id === job.record.position?.run) ?? [];
+    if (job.record.workflow && !origin?.heading)
       throw new Refusal(
         "invalid",
         `${job.id} reports to a workflow or a job in this process, so it cannot be detached.`,
       );
-    if (!run || !starter)
+    if (!run || !origin)
       throw new Refusal("invalid", `${job.id} is not running in this window, so there is nothing to detach.`);
-    const move = moveRun(run, starter, this.jobs).then(() => run.finished);
+    const move = moveRun(run, origin, this).then(() => run.finished);
     this.moves.add(move);
     await move.finally(() => this.moves.delete(move));
   }

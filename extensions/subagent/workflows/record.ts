@@ -93,7 +93,10 @@ export const RunRecord = Type.Object({
 export type RunRecord = Static<typeof RunRecord>;
 
 /** What is known of a run before it starts. */
-export type RunSource = Pick<RunRecord, "name" | "description" | "plan" | "file" | "given" | "runsDir" | "cwd">;
+export type RunSource = Pick<
+  RunRecord,
+  "name" | "description" | "plan" | "file" | "given" | "runsDir" | "resumes" | "cwd"
+>;
 
 /**
  * What a run needs from whoever keeps it. `Runtime.start` takes this as `keeper`, and the state to resume from as

@@ -37,7 +37,7 @@ export class Run implements WalkedRun {
   /** By the path of its node. Some are an earlier attempt's. */
   private readonly jobsByPath = new Map<string, Job>();
   /** The jobs that this attempt made, in that order. */
-  private readonly ownJobs: Job[] = [];
+  readonly ownJobs: Job[] = [];
   private readonly holds: (() => void)[] = [];
   private readonly halt = new AbortController();
   private failure: Failure | undefined;

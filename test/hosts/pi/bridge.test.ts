@@ -201,3 +201,33 @@ test("a resumed workflow goes on in its shared worktree, which its snapshot desc
     [{ path: "story.txt", status: "modified", added: 1, removed: 0 }],
   ]);
 });
+
+test("a saved workflow starts by name, is refreshed while quiet, and is resumed by the next pi", async ({
+  world,
+  model,
+}) => {
+  model.on("slow", never, "done");
+  const chain = [step("quick {task} {inputs.area}"), step("slow")];
+  world.write(join(world.agentDir, "chains/mine.chain.json"), { description: "Mine", inputs: { area: {} }, chain });
+  world.write(".pi/chains/theirs.chain.json", { chain: [{ run: "touch ran" }] });
+  const first = connect(world);
+  expect((await first.rpc("spawn", { workflow: "theirs" })).error.code).toBe("consent");
+  const { id } = await first.rpc("spawn", { workflow: "mine", task: "T", inputs: { area: "A" }, runsDir: "runs" });
+  await until(() => model.children("slow").length > 0);
+  const quiet = await first.rpc("status", { id });
+  expect(quiet.workflow).toEqual({ name: "mine", description: "Mine" });
+  const isFresher = ({ updatedAt }) => updatedAt > quiet.updatedAt;
+  await until(() => first.heard("update").some(isFresher) && isFresher(JSON.parse(world.read(`runs/${id}.json`))));
+  first.pi.process.kill("SIGKILL");
+  await first.pi.process;
+
+  const { rpc, finished } = connect(world);
+  expect(await rpc("status", { id })).toMatchObject({
+    status: "failed",
+    phases: [{ output: "ok" }, { status: "failed" }],
+  });
+  const resumed = await finished((await rpc("resume", { id, reuseCompleted: true })).id);
+  expect(resumed).toMatchObject({ status: "completed", phases: [{ output: "ok" }, { output: "done" }] });
+  expect(JSON.parse(world.read(`runs/${resumed.id}.json`))).toEqual(resumed);
+  expect(model.children("quick T A")).toHaveLength(1);
+});

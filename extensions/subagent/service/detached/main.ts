@@ -4,10 +4,12 @@ import { standInForPi } from "../../backends/pi/facts.ts";
 import { PiPool } from "../../backends/pi/pool.ts";
 import { isRefusal, messageOf, Refusal } from "../../common/errors.ts";
 import { parseJson } from "../../common/schema.ts";
+import type { Job } from "../../jobs/job.ts";
 import { keepTask } from "../../jobs/kept-task.ts";
 import type { JobStore } from "../../jobs/store.ts";
 import { stepsOf } from "../../plans/plan.ts";
 import type { Run } from "../../workflows/run.ts";
+import { startWithHead } from "../head-job.ts";
 import { Runtime } from "../runtime.ts";
 import { Order, type Reply } from "./protocol.ts";
 
@@ -27,15 +29,25 @@ export async function main(): Promise<void> {
   const runtime = new Runtime(order.starter.agentDir, new PiPool());
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => runtime.close(`Its process got ${signal}.`));
   try {
-    const run = runtime.start(order.plan, order.starter, { paused: order.paused });
-    await keepTasks(runtime.jobs.store, run);
-    reply({ ids: await storedIds(run) });
-    await run.finished;
+    const { jobs, finished } = await begin(runtime, order);
+    reply({ ids: await storedIds(jobs, runtime) });
+    await finished;
   } catch (error) {
     reply({ code: isRefusal(error) ? error.code : "invalid", message: messageOf(error) });
   } finally {
     await runtime.close("Its process could not go on.");
   }
+}
+
+async function begin(runtime: Runtime, order: Order): Promise<Pick<Run, "jobs" | "finished">> {
+  const { plan, starter, heading, paused, earlier } = order;
+  if (heading) {
+    const head = startWithHead(runtime, plan, heading, starter, { paused, earlier });
+    return { jobs: [head], finished: head.ended };
+  }
+  const run = runtime.start(plan, starter, { paused, earlier });
+  await keepTasks(runtime.jobs.store, run);
+  return run;
 }
 
 /** A chain is resumed as a whole, and a job that is told of the parent's conversation needs more than its task. */
@@ -48,9 +60,9 @@ async function keepTasks(store: JobStore, { plan, jobs }: Run): Promise<void> {
 }
 
 /** The store is the only way out for a detached result, so work that cannot be stored is not worth starting. */
-async function storedIds({ jobs }: Run): Promise<string[]> {
-  await Promise.all(jobs.map((job) => job.saved()));
-  const error = jobs.find((job) => job.saveError)?.saveError;
+async function storedIds(jobs: Job[], runtime: Runtime): Promise<string[]> {
+  await Promise.all([runtime.runs.saved(), ...runtime.jobs.current.map((job) => job.saved())]);
+  const error = jobs.map((job) => job.saveError ?? runtime.runs.saveError(job.id)).find(Boolean);
   if (!error) return jobs.map(({ id }) => id);
   throw new Refusal(
     "invalid",

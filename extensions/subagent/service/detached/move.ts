@@ -3,17 +3,39 @@ import { messageOf, Refusal } from "../../common/errors.ts";
 import type { Jobs } from "../../jobs/jobs.ts";
 import type { Starter } from "../../plans/caller.ts";
 import type { Run } from "../../workflows/run.ts";
+import type { RunStore } from "../../workflows/store.ts";
+import type { Heading } from "../heading.ts";
 import { prepareToDetach } from "./spawn.ts";
 
+/** Who started a run. `heading` is set if it has a head job. */
+export interface Origin {
+  starter: Starter;
+  heading?: Heading;
+}
+
 /** Moves a run that has begun to a detached process. Its jobs keep their ids, and none of them ends on the way. */
-export async function moveRun(run: Run, starter: Starter, jobs: Jobs): Promise<void> {
+export async function moveRun(
+  run: Run,
+  { starter, heading }: Origin,
+  { jobs, runs }: { jobs: Jobs; runs: RunStore },
+): Promise<void> {
   const spawn = await prepareToDetach(run.plan);
   if (!run.canPause)
-    throw new Refusal("invalid", "That work is ending, or is already being detached. Look at it again in a moment.");
+    throw new Refusal(
+      "invalid",
+      "That work is ending, is running a command, or is already being detached. Look at it again in a moment.",
+    );
   const move = Promise.withResolvers<void>();
-  const paused = await run.pause(move.promise);
+  const heads = heading ? [jobs.find(run.id)] : [];
+  for (const head of heads) head.pause(move.promise);
+  const paused = [...(await run.pause(move.promise)), ...heads];
+  await runs.saved();
   try {
-    await spawn(starter, { paused: await Promise.all(paused.map((job) => job.giveAway())) });
+    await spawn(starter, {
+      heading,
+      earlier: run.state,
+      paused: await Promise.all(paused.map((job) => job.giveAway())),
+    });
     jobs.letGo(paused);
   } catch (error) {
     const failure = { ...failed(`It could not be detached. ${messageOf(error)}`), next: "Continue it with a message." };

@@ -3,6 +3,7 @@ import type { RefusalCode } from "../../common/errors.ts";
 import type { PausedJob } from "../../jobs/paused.ts";
 import type { Starter } from "../../plans/caller.ts";
 import type { PreparedPlan } from "../../plans/prepare.ts";
+import type { RunState } from "../../workflows/record.ts";
 import type { Heading } from "../heading.ts";
 
 /** Raise this when a plan changes its shape, since a pi that stays open can be older than the files that it starts. */
@@ -17,6 +18,8 @@ export const Order = Type.Object({
   starter: Type.Unsafe<Starter>(Type.Object({})),
   /** Set for a run that has a head job. */
   heading: Type.Optional(Type.Unsafe<Heading>(Type.Object({}))),
+  /** How far a run that had already begun has got. */
+  earlier: Type.Optional(Type.Unsafe<RunState>(Type.Object({}))),
   /** The jobs of a run that had already begun. */
   paused: Type.Optional(Type.Array(Type.Unsafe<PausedJob>(Type.Object({})))),
 });

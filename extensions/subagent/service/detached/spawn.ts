@@ -16,7 +16,7 @@ import { FORMAT, type Order, Reply } from "./protocol.ts";
 const ENTRY = join(PACKAGE_ROOT, "bin", "detached.js");
 
 /** Starts a detached process for a plan, and resolves with the ids of its jobs once their records are stored. */
-export type Spawn = (starter: Starter, more: Pick<Order, "paused" | "heading">) => Promise<string[]>;
+export type Spawn = (starter: Starter, more: Pick<Order, "paused" | "heading" | "earlier">) => Promise<string[]>;
 
 /** Does all that can be done, or can fail, before a plan leaves this process. */
 export async function prepareToDetach(plan: PreparedPlan, signal?: AbortSignal): Promise<Spawn> {

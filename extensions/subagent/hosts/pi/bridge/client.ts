@@ -49,6 +49,8 @@ export interface Workflow {
 export interface PhaseSnapshot {
   label: string;
   status: "pending" | "running" | "completed" | "failed";
+  /** Set on a completed phase whose `when` did not hold. */
+  skipped?: boolean;
   output?: string;
   startedAt?: string;
   finishedAt?: string;
@@ -70,8 +72,11 @@ export interface PhaseSnapshot {
 export interface Snapshot {
   id: string;
   name: string;
+  workflow: { name: string; description: string };
   status: "running" | "completed" | "failed" | "stopped";
   startedAt: string;
+  /** While the run goes on, a snapshot is sent at least every 10 seconds. */
+  updatedAt: string;
   finishedAt?: string;
   error?: string;
   phases: PhaseSnapshot[];
@@ -107,6 +112,11 @@ export class BridgeError extends Error {
 export interface BridgeClient {
   ping(): Promise<Availability>;
   spawn(workflow: Workflow, options?: { runsDir?: string }): Promise<{ id: string }>;
+  /** Starts a saved workflow by its name. */
+  spawn(
+    name: string,
+    options?: { runsDir?: string; task?: string; inputs?: Record<string, unknown> },
+  ): Promise<{ id: string }>;
   status(id: string): Promise<Snapshot>;
   /** Every run of this process. */
   list(): Promise<Snapshot[]>;
@@ -143,7 +153,7 @@ export function bridgeClient(events: EventBus, timeoutMs = 2000): BridgeClient {
   }
   const client: BridgeClient = {
     ping: () => call("ping"),
-    spawn: (workflow, options) => call("spawn", { workflow, ...options }),
+    spawn: (workflow: Workflow | string, options?: object) => call("spawn", { workflow, ...options }),
     status: (id) => call("status", { id }),
     list: () => call("status"),
     stop: (id) => call("stop", { id }),

@@ -4,52 +4,71 @@ import { messageOf, Refusal } from "../../../common/errors.ts";
 import { resolveTyped } from "../../../common/paths.ts";
 import { checked } from "../../../common/schema.ts";
 import type { Caller } from "../../../plans/caller.ts";
-import type { Workflow } from "../../../service/bridge-runs.ts";
+import type { PreparedWorkflow } from "../../../service/workflows.ts";
 import { readDefinition } from "../../../workflows/definition.ts";
 import type { Session } from "../session/session.ts";
-import { keepSnapshotFile, snapshotOf } from "./snapshots.ts";
+import { snapshotOf } from "./snapshots.ts";
+import { keepSnapshotFile } from "./updates.ts";
+
+type Host = Pick<Session, "bridgeRuns" | "workflows" | "runtime" | "caller">;
 
 const Spawn = Type.Object({ workflow: Type.Unknown(), runsDir: Type.Optional(Type.String()) });
+const Given = Type.Object({
+  task: Type.Optional(Type.String()),
+  inputs: Type.Optional(Type.Record(Type.String(), Type.Unknown())),
+});
 const Status = Type.Object({ id: Type.Optional(Type.String()) });
 const OneRun = Type.Object({ id: Type.String(), reuseCompleted: Type.Optional(Type.Boolean()) });
 
 export async function serveBridge(
-  session: Pick<Session, "bridgeRuns" | "runtime" | "caller">,
+  host: Host,
   method: "spawn" | "status" | "stop" | "resume",
   params: unknown,
 ): Promise<unknown> {
-  const { bridgeRuns, runtime } = session;
+  const { bridgeRuns, workflows, runtime } = host;
+  const { jobs } = runtime;
   if (method === "status") {
     const { id } = checked(Status, params, "params");
-    return id ? snapshotOf(bridgeRuns.get(id)) : bridgeRuns.all.map(snapshotOf);
+    return id ? snapshotOf(workflows.show(id), jobs) : bridgeRuns.all.map((run) => snapshotOf(run, jobs));
   }
   if (method === "stop") {
     const { id } = checked(OneRun, params, "params");
     bridgeRuns.stop(id);
     return { id, status: "stopping" };
   }
-  const usual = session.caller(undefined, { mayAsk: false });
-  // The protocol has the caller get the workflow's agents approved. It says nothing of the project's settings.
-  const caller: Caller = {
-    ...usual,
-    canAnswer: false,
-    consent: { ...usual.consent, given: ({ kind }) => kind === "agent" },
-  };
-  let workflow: Workflow;
-  if (method === "spawn") {
-    const { workflow: written, runsDir } = checked(Spawn, params, "params");
-    workflow = await bridgeRuns.spawn(
-      readDefinition(written),
-      caller,
-      runsDir && makeFolder(resolveTyped(caller.cwd, runsDir)),
-    );
-  } else {
-    const { id, reuseCompleted = false } = checked(OneRun, params, "params");
-    workflow = await bridgeRuns.resume(id, caller, reuseCompleted);
+  const caller = { ...host.caller(undefined, { mayAsk: false }), canAnswer: false };
+  const workflow = await (method === "spawn" ? prepareSpawn : prepareResume)(host, params, caller);
+  const run = bridgeRuns.start(workflow, caller);
+  if (workflow.source.runsDir) keepSnapshotFile(run, workflow.source.runsDir, runtime);
+  jobs.announce();
+  return { id: run.id };
+}
+
+async function prepareSpawn({ workflows, runtime }: Host, params: unknown, caller: Caller): Promise<PreparedWorkflow> {
+  const { workflow, runsDir: folder } = checked(Spawn, params, "params");
+  const runsDir = folder && makeFolder(resolveTyped(caller.cwd, folder));
+  if (typeof workflow === "string") {
+    const { task, inputs } = checked(Given, params, "params");
+    const saved = await workflows.prepare({ name: workflow, task, inputs }, caller);
+    return { ...saved, source: { ...saved.source, runsDir } };
   }
-  keepSnapshotFile(workflow, runtime.jobs);
-  runtime.jobs.announce();
-  return { id: workflow.run.id };
+  const { name, description, plan, problems } = readDefinition(workflow);
+  const prepared = await runtime.prepare(plan, withAgentsApproved(caller), problems);
+  return { plan: prepared, source: { name, description, plan, runsDir, cwd: caller.cwd }, notes: [] };
+}
+
+async function prepareResume({ workflows }: Host, params: unknown, caller: Caller): Promise<PreparedWorkflow> {
+  const { id, reuseCompleted } = checked(OneRun, params, "params");
+  const earlier = workflows.show(id);
+  const wasSentWhole = !earlier.file && earlier.name !== undefined;
+  const again = await workflows.prepareAgain(earlier, wasSentWhole ? withAgentsApproved(caller) : caller);
+  const source = { ...again.source, runsDir: earlier.runsDir };
+  return { ...again, source, earlier: reuseCompleted ? earlier : undefined };
+}
+
+/** The protocol has a caller get the agents of the workflow that it sends approved. It says nothing of any file. */
+function withAgentsApproved(caller: Caller): Caller {
+  return { ...caller, consent: { ...caller.consent, given: ({ kind }) => kind === "agent" } };
 }
 
 function makeFolder(path: string): string {

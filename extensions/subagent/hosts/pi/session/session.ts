@@ -64,7 +64,7 @@ export class Session {
     this.notices = new Notices(pi, ctx, { jobs, bridgeRuns, deliveries: this.deliveries, sessionEnded: this.ended });
     this.cleanups = [
       showWidget(ctx, jobs, bridgeRuns, (job) => this.foreground.has(job)),
-      relayUpdates(pi.events, jobs, bridgeRuns),
+      relayUpdates(pi.events, runtime, bridgeRuns),
       keepJobsInContext(pi, jobs, this.id),
       this.relayDialogs(),
     ];

@@ -3,7 +3,7 @@ import { oneLine } from "../../../common/text.ts";
 import type { Job } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
 import { overrideLabel } from "../../../jobs/report.ts";
-import type { BridgeRuns, Workflow } from "../../../service/bridge-runs.ts";
+import type { BridgeRun, BridgeRuns } from "../../../service/bridge-runs.ts";
 import { duration, figuresOf } from "../../figures.ts";
 import { fit, titleOf } from "./job-lines.ts";
 import { drawn } from "./results.ts";
@@ -64,7 +64,7 @@ export function setLines(
   ui.setWidget(key, plainLines);
 }
 
-function widgetLines(bridgeRuns: Workflow[], jobs: Job[], theme: Theme): string[] {
+function widgetLines(bridgeRuns: BridgeRun[], jobs: Job[], theme: Theme): string[] {
   const queuedLast = jobs.toSorted((a, b) => Number(a.life.phase === "queued") - Number(b.life.phase === "queued"));
   const rows = [
     ...bridgeRuns.map((workflow) => workflowRow(workflow, theme)),
@@ -84,7 +84,7 @@ function jobRow(job: Job, theme: Theme): string {
   return titleOf(view, theme) + theme.fg("dim", ` · ${details}`);
 }
 
-function workflowRow({ name, run }: Workflow, theme: Theme): string {
+function workflowRow({ name, run }: BridgeRun, theme: Theme): string {
   const { nodes: phases, startedAt } = run.state;
   const running = phases.findIndex(({ status }) => status === "running");
   const index = Math.max(0, running);

@@ -1,0 +1,151 @@
+import { addAbortListener } from "node:events";
+import { addUsage, NO_USAGE, tokensOf } from "../backends/usage.ts";
+import { oneLine, paragraphs } from "../common/text.ts";
+import type { Job } from "../jobs/job.ts";
+import { newId } from "../jobs/jobs.ts";
+import { thisProcess } from "../jobs/owner.ts";
+import { isHeadJob, type JobRecord, type JobSpec } from "../jobs/record.ts";
+import { remarksOn } from "../jobs/remarks.ts";
+import type { Starter } from "../plans/caller.ts";
+import type { PreparedPlan } from "../plans/prepare.ts";
+import { allNodes, type RunSource, type RunState } from "../workflows/record.ts";
+import type { Run } from "../workflows/run.ts";
+import type { Heading } from "./heading.ts";
+import { failureOfRun } from "./keeping.ts";
+import type { Runtime, StartOptions } from "./runtime.ts";
+
+/** Any delay will do, since this timer only keeps a process alive. */
+const KEEP_ALIVE_MS = 60_000;
+
+/** Starts a run that is represented by a head job, and returns that job. `moved` is set if it began in another process. */
+export function startWithHead(
+  runtime: Runtime,
+  plan: PreparedPlan,
+  heading: Heading,
+  starter: Starter,
+  moved: Pick<StartOptions, "paused" | "earlier"> = {},
+): Job {
+  const pausedHead = moved.paused?.find(({ record }) => isHeadJob(record));
+  const id = pausedHead?.record.id ?? newId("wf");
+  // The run may be refused, so the job is made after it.
+  const made = Promise.withResolvers<Job>();
+  let { approved } = heading;
+  const approve = async (question: string, signal: AbortSignal): Promise<boolean | undefined> => {
+    if (question !== approved) return askForApproval(runtime, await made.promise, question, signal);
+    approved = undefined;
+    return true;
+  };
+  const run = runtime.start(plan, starter, {
+    workflow: id,
+    hasHead: true,
+    source: heading.source,
+    earlier: moved.earlier ?? heading.earlier,
+    paused: moved.paused?.filter((job) => job !== pausedHead),
+    approve,
+  });
+  const owner = { ...thisProcess(), session: starter.session, cwd: starter.cwd };
+  const head = pausedHead
+    ? runtime.jobs.takeUp(pausedHead, owner, plan.settings)
+    : createHead(runtime, plan, heading, { id, owner, detached: starter.detached || undefined });
+  made.resolve(head);
+  void lead(runtime, head, run);
+  return head;
+}
+
+function createHead(
+  { jobs }: Runtime,
+  plan: PreparedPlan,
+  { source, notes }: Heading,
+  fields: Pick<JobRecord, "id" | "owner" | "detached">,
+): Job {
+  const task = plan.task || source.description || "";
+  const position = { run: fields.id, index: -1 };
+  const head = jobs.create(specOf(source), task, { ...fields, position, notes: [] }, plan.settings);
+  head.log.add("task", task);
+  for (const note of notes) head.note(note);
+  head.apply({ type: "start" });
+  return head;
+}
+
+function specOf({ name = "chain", cwd }: RunSource): JobSpec {
+  const brief: JobSpec["brief"] = { instructions: "", cwd, access: { permission: "read-only", disallowedTools: [] } };
+  return { agent: name, label: name, backend: "workflow", brief, isolation: "none", timeoutSeconds: 0 };
+}
+
+/** Passes a stop on to the run, and the run's progress and ending back to the head job. */
+async function lead({ jobs, runs }: Runtime, head: Job, run: Run): Promise<void> {
+  addAbortListener(head.signal, () => head.life.phase === "stopping" && run.stop(head.life.reason));
+  const told = new Map<string, string>();
+  const catchUp = (): void => {
+    if (head.isPaused) return;
+    tellProgress(head, run.state, told);
+    countUsage(head, run.ownJobs);
+  };
+  const unsubscribe = jobs.subscribe(catchUp);
+  await run.finished;
+  unsubscribe();
+  // Another process has the job now.
+  if (head.isPaused) return;
+  catchUp();
+  jobs.markDelivered(run.ownJobs);
+  await runs.saved();
+  const saveError = runs.saveError(head.id);
+  if (saveError) head.note(`The run could not be stored, so no other process can resume it: ${saveError}`);
+  passOnRemarks(head, run.jobs);
+  head.log.addAnswer(run.output);
+  await head.finish(failureOfRun(run.id, run.state));
+}
+
+/** `told` holds the status that was last told for each path. */
+function tellProgress(head: Job, { nodes }: RunState, told: Map<string, string>): void {
+  head.receive({ type: "alive" });
+  for (const { path, label, status, isReused, job } of allNodes(nodes)) {
+    if (status === "pending" || told.get(path) === status) continue;
+    told.set(path, status);
+    head.receive({ type: "progress", text: [label, isReused ? "reused" : status, job].filter(Boolean).join(" · ") });
+  }
+}
+
+/** The steps enter no conversation, so their cost is counted through the head job, and without that of earlier attempts. */
+function countUsage(head: Job, steps: Job[]): void {
+  const total = steps.reduce((sum, { record }) => addUsage(sum, record.usage), NO_USAGE);
+  const more = addUsage(total, head.record.usage, -1);
+  if (tokensOf(more) > 0 || total.cost > head.record.usage.cost) head.receive({ type: "usage", usage: more });
+  head.record.usage = total;
+}
+
+/** The head job's result is the only one that is delivered, so it must say where the steps' work is. */
+function passOnRemarks(head: Job, steps: Job[]): void {
+  const shared = steps.findLast(({ record }) => record.spec.isolation === "shared-worktree" && record.worktree);
+  head.record.worktree = shared?.record.worktree;
+  const remarks = steps.flatMap((step) => {
+    const kinds = step.record.spec.isolation === "shared-worktree" ? ["note"] : ["note", "worktree", "changes"];
+    const wanted = remarksOn(step).filter(({ kind }) => kinds.includes(kind));
+    return wanted.map(({ kind, text }) => ({ kind, text: `${step.record.spec.label} (${step.id}): ${text}` }));
+  });
+  // A job has room for only so many notes, and those on worktrees matter most.
+  const worktreesFirst = remarks.toSorted((a, b) => Number(b.kind === "worktree") - Number(a.kind === "worktree"));
+  for (const { text } of worktreesFirst) head.note(text);
+}
+
+/** Undefined when there is nobody to ask. A detached run waits for the user, who can answer from any process. */
+async function askForApproval(
+  runtime: Runtime,
+  head: Job,
+  question: string,
+  signal: AbortSignal,
+): Promise<boolean | undefined> {
+  const { id, detached, spec } = head.record;
+  if (!detached) {
+    head.waitingFor = `waiting for approval: ${oneLine(question)}`;
+    head.save();
+    const answer = await runtime.askUser(spec.label, { method: "confirm", title: "Go on?", message: question }, signal);
+    head.waitingFor = undefined;
+    return answer === undefined ? undefined : answer === true;
+  }
+  const keepAlive = setInterval(() => {}, KEEP_ALIVE_MS);
+  const howTo = `Only the user can answer, in /jobs or with \`deputy message ${id} yes\` or \`no\`.`;
+  const answer = await head.ask(paragraphs(question, howTo));
+  clearInterval(keepAlive);
+  return answer === "yes";
+}

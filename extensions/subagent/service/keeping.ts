@@ -1,0 +1,44 @@
+import type { Failure } from "../backends/backend.ts";
+import type { Settings } from "../common/settings.ts";
+import { credentialsIn } from "../jobs/credentials.ts";
+import type { Job } from "../jobs/job.ts";
+import type { Jobs } from "../jobs/jobs.ts";
+import { thisProcess } from "../jobs/owner.ts";
+import { howToResume } from "../jobs/store.ts";
+import type { Starter } from "../plans/caller.ts";
+import { countJobs } from "../plans/plan.ts";
+import type { PreparedPlan } from "../plans/prepare.ts";
+import type { RunKeeper, RunSource, RunState } from "../workflows/record.ts";
+import type { RunStore } from "../workflows/store.ts";
+
+/* How a run gets into the store, and what a later attempt takes from there. */
+
+/** A call with one job is not stored, since a message continues that job. */
+export function sourceOfCall({ written }: PreparedPlan, { cwd }: Starter): RunSource | undefined {
+  return written && countJobs(written.phases) > 1 ? { plan: written, cwd } : undefined;
+}
+
+export function saverOf(id: string, source: RunSource, runs: RunStore, { backends = {} }: Settings): RunKeeper["save"] {
+  const holders = Object.values(backends).flatMap((backend) => [backend, ...(backend.accounts ?? [])]);
+  const credentials = credentialsIn([process.env, ...holders.map(({ env }) => env)]);
+  const fixed = { version: 1, id, ...source, owner: thisProcess() } as const;
+  return (state) =>
+    runs.save({ ...fixed, ...state, failure: failureOfRun(id, state), updatedAt: Date.now() }, credentials);
+}
+
+/** The run's failure, with a next step that names the run. */
+export function failureOfRun(id: string, { failure, needsApproval }: RunState): Failure | undefined {
+  if (!failure) return undefined;
+  if (needsApproval)
+    return { ...failure, next: `Only the user can approve it: deputy workflow resume ${id} --approve` };
+  const first = failure.outcome === "budget" ? "Raise the budget first. " : "";
+  return { ...failure, next: first + howToResume(id) };
+}
+
+/** The jobs that worked in the shared worktree of this earlier run, in which the run that resumes it goes on. */
+export function sharersOf(id: string | undefined, { runs, jobs }: { runs: RunStore; jobs: Jobs }): Job[] {
+  const ids = (id && runs.read(id)?.jobs) || [];
+  return ids
+    .flatMap((job) => jobs.findIfKept(job) ?? [])
+    .filter(({ record }) => record.spec.isolation === "shared-worktree" && record.worktree);
+}
