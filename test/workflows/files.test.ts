@@ -74,6 +74,7 @@ test("each mistake in a file is reported with its line", ({ world }) => {
     ["name: fix", "```yaml\nname: fix", /^1: .*Markdown fence/],
     ["name: fix", "name:\u00a0fix", /^1: .*no-break space/],
     ["run: npm test", "run: *.sh", /^16: This alias has no anchor/],
+    ["required:", "requierd:", /^9: chain\[0\].outputSchema.requierd /],
     [STORY, "", /^1: A workflow must be an object/],
   ];
   for (const [from, to, expected] of mistakes)
@@ -207,6 +208,8 @@ test("conditions compare values", () => {
   ];
   for (const [value, comparison, expected] of cases)
     expect(holds({ value, ...comparison }, VALUES), `${value} ${JSON.stringify(comparison)}`).toBe(expected);
+  const collected = new Map([["all", JSON.stringify(['{"real":true}'])]]);
+  expect(holds({ value: "{outputs.all.0.real}", equals: true }, { ...VALUES, outputs: collected })).toBe(true);
   expect(() => holds({ value: "{previous}", greaterThan: 1 }, VALUES)).toThrow("cannot be compared with a number");
   expect(() => holds({ value: "{outputs.a.constructor}", empty: true }, VALUES)).toThrow("has no constructor");
   expect(fillTemplate("{outputs.a.some}|{inputs.n}|{inputs.x}|{outputs.b}", VALUES)).toBe('[{"x":0}]|3|{inputs.x}|');

@@ -1,7 +1,7 @@
 import type { Static } from "@sinclair/typebox";
 import { LIMITS } from "../common/limits.ts";
-import type { OutputSchema } from "../common/output-schema.ts";
-import { isRecord } from "../common/schema.ts";
+import { type OutputSchema, outputSchemaFaults } from "../common/output-schema.ts";
+import { isRecord, placeName } from "../common/schema.ts";
 import { typosOf } from "../common/search.ts";
 import { checkFrom } from "../plans/checks.ts";
 import type { Condition, Phase, Step } from "../plans/plan.ts";
@@ -82,7 +82,7 @@ export class PhaseReader {
   private readStep(written: Static<typeof StepShape>, place: string, item?: string): Step {
     const { agent, task, label, as, model, thinking, sandbox, outputSchema, check, isolation, cwd, budget } = written;
     this.names.nameOutput(as, `${place}.as`, outputSchema);
-    if (outputSchema) this.checkOutputSchema(outputSchema, `${place}.outputSchema`);
+    if (outputSchema) this.checkOutputSchema(outputSchema, place);
     this.names.checkTemplate(task, `${place}.task`, item);
     this.names.refusePlaceholders(check, `${place}.check`, "Use a run phase, with stdin or env.");
     this.names.refusePlaceholders(cwd, `${place}.cwd`, "Name the folder.");
@@ -90,10 +90,13 @@ export class PhaseReader {
     return { place, agent, task, label, as, model: model || undefined, check: checkFrom("user", check), ...options };
   }
 
-  private checkOutputSchema(schema: OutputSchema, place: string): void {
+  private checkOutputSchema(schema: OutputSchema, stepsPlace: string): void {
+    const place = `${stepsPlace}.outputSchema`;
     // JSON Schema passes over a key that it does not know, so a `when` that is indented too far would be lost.
     for (const key of Object.keys(PHASE_SHAPES.agent.properties))
       if (key in schema) this.faults.error(`${place}.${key}`, "belongs to the step. Move it out of the schema.");
+    for (const { keys, text } of outputSchemaFaults(schema))
+      this.faults.errors.push({ place: placeName(place, keys), text: `${stepsPlace}.${text}` });
   }
 
   private readRepeat({ max, until, chain }: Written<"repeat">["repeat"], place: string): Phase {

@@ -101,7 +101,9 @@ export function describeTemplate(
 }
 
 function follow(value: unknown, path: string[]): unknown {
-  return path.reduce((current, key) => {
+  return path.reduce((part, key) => {
+    // The answers that a parallel phase or a fan-out collects are text, also when each of them is JSON.
+    const current = typeof part === "string" ? parseJson(part) : part;
     if (Array.isArray(current)) return /^\d+$/.test(key) ? current[Number(key)] : undefined;
     return isRecord(current) && Object.hasOwn(current, key) ? current[key] : undefined;
   }, value);
