@@ -93,7 +93,7 @@ export async function specOf(
     ...fileNotes(agent, choice),
     ...skills.notes,
     ...unsupportedNotes(backend, backendSettings, brief),
-    ...budgetNotes(backend, step.budget),
+    ...[step.budget, plan.budget].flatMap((budget) => budgetNotes(backend, budget)),
   ];
   return { spec, notes };
 }
