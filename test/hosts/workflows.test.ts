@@ -155,7 +155,8 @@ test("in a narrow terminal, the user consents, watches the tree, opens a step an
   await press("Escape");
   await shows(/enter transcript/);
   held.open();
-  await shows(/Ship it\?\s+→ Yes/);
+  await shows(/Ship it\?\s+→ No/);
+  await press("Down");
   await press("Enter");
   await shows(/└ ✓ echo shipped.* exit 0/);
   await press("Escape");
@@ -166,7 +167,8 @@ test("in a narrow terminal, the user consents, watches the tree, opens a step an
   await enter(`/jobs ${id}`);
   await shows(/m answer/);
   await press("m");
-  await shows(/Ship it\?\s+→ Yes/);
+  await shows(/Ship it\?\s+→ No/);
+  await press("Down");
   await press("Enter");
   await until(() => world.read("shipped") === "shipped\nshipped\n");
   await close();

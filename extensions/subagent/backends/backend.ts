@@ -139,6 +139,8 @@ export interface Dialog {
   options?: string[];
   placeholder?: string;
   prefill?: string;
+  /** For a `confirm` that may open while the user is typing, whose next Enter must not approve it. */
+  startsOnNo?: boolean;
   timeout?: number;
 }
 

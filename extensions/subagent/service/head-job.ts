@@ -139,7 +139,8 @@ async function askForApproval(
   if (!detached) {
     head.waitingFor = `waiting for approval: ${oneLine(question)}`;
     head.save();
-    const answer = await runtime.askUser(spec.label, { method: "confirm", title: "Go on?", message: question }, signal);
+    const dialog = { method: "confirm", title: "Go on?", message: question, startsOnNo: true } as const;
+    const answer = await runtime.askUser(spec.label, dialog, signal);
     head.waitingFor = undefined;
     return answer === undefined ? undefined : answer === true;
   }

@@ -34,7 +34,7 @@ async function answerApproval(session: Session, ctx: ExtensionContext, head: Job
   const { runtime, workflows, dialogs, ended } = session;
   const { questions, spec } = head.record;
   const title = allNodes(workflows.show(head.id).nodes).findLast(({ question }) => question)?.question ?? "Go on?";
-  const answer = await dialogs.relay(spec.label, { method: "select", title, options: ["Yes", "No"] }, ended);
+  const answer = await dialogs.relay(spec.label, { method: "select", title, options: ["No", "Yes"] }, ended);
   if (typeof answer !== "string") return;
   const { life, record } = runtime.jobs.find(head.id);
   if (life.phase !== "asking" || record.questions !== questions)

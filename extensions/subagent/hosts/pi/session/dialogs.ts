@@ -38,6 +38,8 @@ export class Dialogs {
     const title = `${oneLine(agent)}: ${safe(dialog.title)}`;
     return this.inTurn<string | boolean | undefined>(signal, async (either) => {
       const options = { signal: either, timeout: dialog.timeout };
+      if (dialog.startsOnNo && this.isTerminal)
+        return (await this.ui.select(`${title}\n${safe(dialog.message)}`, ["No", "Yes"], options)) === "Yes";
       if (dialog.method === "confirm") return this.ui.confirm(title, safe(dialog.message), options);
       if (dialog.method === "input") return this.ui.input(title, safe(dialog.placeholder), options);
       if (dialog.method === "editor") return this.ui.editor(title, printable(dialog.prefill ?? ""));
