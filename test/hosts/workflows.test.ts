@@ -3,7 +3,7 @@ import { completeRunWorkflow } from "../../extensions/subagent/hosts/pi/commands
 import { readInputs } from "../../extensions/subagent/hosts/workflows.ts";
 import { connectMcp } from "../support/mcp-client.ts";
 import { openTerminal } from "../support/terminal.ts";
-import { expect, failWith, gate, ROOT, test, until } from "../support/test.ts";
+import { expect, failWith, gate, ROOT, test } from "../support/test.ts";
 
 const PLAN_MODE = join(ROOT, "node_modules/@earendil-works/pi-coding-agent/examples/extensions/plan-mode/index.ts");
 const LOOK = {
@@ -170,6 +170,7 @@ test("in a narrow terminal, the user consents, watches the tree, opens a step an
   await shows(/Ship it\?\s+→ No/);
   await press("Down");
   await press("Enter");
-  await until(() => world.read("shipped") === "shipped\nshipped\n");
+  await shows(new RegExp(`completed · ${id}`));
+  expect(world.read("shipped")).toBe("shipped\nshipped\n");
   await close();
 });
