@@ -6,8 +6,9 @@ import { repository } from "../workspaces/support.ts";
 
 const DRIVER = join(import.meta.dirname, "runner-driver.ts");
 
-async function run(world, workflow, options = {}, env = {}) {
-  const input = JSON.stringify({ workflow, ...options });
+async function run(world, { task, ...workflow }, options = {}, env = {}) {
+  world.write(join(world.agentDir, "chains/flow.chain.json"), workflow);
+  const input = JSON.stringify({ task, ...options });
   const { stdout, stderr } = await world.spawn(process.execPath, ["--no-warnings", DRIVER], { input, env });
   expect(stderr).toBe("");
   const states = stdout.split("\n").map((line) => JSON.parse(line));
