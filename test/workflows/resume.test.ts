@@ -34,7 +34,7 @@ test("a killed run reads as lost, and of two resumes one goes on, in its worktre
   const [{ id }] = runs(world);
   first.kill("SIGKILL");
   await until(() => world.processes().length === 0);
-  const lost = JSON.parse((await world.deputy(["wait", id, "--json"])).stdout);
+  const [lost] = JSON.parse((await world.deputy(["wait", id, "--json"])).stdout).jobs;
   expect(lost).toMatchObject({ outcome: "lost", next: expect.stringContaining(`deputy workflow resume ${id}`) });
 
   save(world, chain("new ending"), more);
@@ -121,4 +121,19 @@ test("with nobody there an approval stops the run, and --approve answers that qu
   await world.deputy(["workflow", "resume", id, "--approve"]);
   expect(runs(world).map(({ status }) => status)).toEqual(["stopped", "stopped", "stopped", "completed"]);
   expect(world.read("log.txt")).toBe("ran\n");
+});
+
+test("a workflow that is detached halfway keeps its id, and goes on when pi has quit", async ({ world, model }) => {
+  const held = gate();
+  model.on("slow", never, held.reply("the end"));
+  save(world, [step("quick"), step("slow")]);
+  const pi = world.pi();
+  const { id } = await pi.subagent({ workflow: "flow", background: true });
+  await until(() => model.children("slow").length === 1);
+  await pi.prompt(`/jobs detach ${id}`);
+  await pi.quit();
+  held.open();
+  const [head] = JSON.parse((await world.deputy(["wait", id, "--json"])).stdout).jobs;
+  expect(head).toMatchObject({ id, detached: true, outcome: "success", result: "the end" });
+  expect([runs(world).map(({ status }) => status), model.children("quick").length]).toEqual([["completed"], 1]);
 });
