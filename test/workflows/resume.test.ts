@@ -55,6 +55,26 @@ test("a killed run reads as lost, and of two resumes one goes on, in its worktre
   expect(world.read("story.txt")).toBe("one\ntwo\n");
 });
 
+test("a review is repeated when the work before it is done again", async ({ world, model }) => {
+  world.agent("builder", "tools: read, write");
+  model.on("judge", "good", "bad").on("finish", failWith(400, "not today"));
+  const chain = (how) => [
+    step("look"),
+    step(`build ${how}`, { agent: "builder" }),
+    step("judge"),
+    step("finish {previous}"),
+  ];
+  save(world, chain("one way"));
+  await world.deputy(["workflow", "run", "flow"]);
+  save(world, chain("another way"));
+  const { exitCode, stdout } = await world.deputy(["workflow", "resume", runs(world)[0].id]);
+  expect(exitCode).toBe(0);
+  expect(asked(model).slice(4)).toEqual(
+    ["build another way", "judge", "finish bad"].map((text) => expect.stringContaining(text)),
+  );
+  expect(stdout).not.toContain("Note: ");
+});
+
 test("a chain call that failed in pi is resumed from a shell; its file is private, has no key, and expires", async ({
   world,
   model,

@@ -118,9 +118,16 @@ function countUsage(head: Job, steps: Job[]): void {
 function passOnRemarks(head: Job, steps: Job[]): void {
   const shared = steps.findLast(({ record }) => record.spec.isolation === "shared-worktree" && record.worktree);
   head.record.worktree = shared?.record.worktree;
+  // A step in a loop has the same notes in every round.
+  const seenNotes = new Set<string>();
   const remarks = steps.flatMap((step) => {
-    const kinds = step.record.spec.isolation === "shared-worktree" ? ["note"] : ["note", "worktree", "changes"];
-    const wanted = remarksOn(step).filter(({ kind }) => kinds.includes(kind));
+    const kinds = step.record.spec.isolation === "shared-worktree" ? [] : ["worktree", "changes"];
+    const notes = step.record.notes.filter((text) => !seenNotes.has(text));
+    for (const text of notes) seenNotes.add(text);
+    const wanted = [
+      ...notes.map((text) => ({ kind: "note", text })),
+      ...remarksOn(step).filter(({ kind }) => kinds.includes(kind)),
+    ];
     return wanted.map(({ kind, text }) => ({ kind, text: `${step.record.spec.label} (${step.id}): ${text}` }));
   });
   // A job has room for only so many notes, and those on worktrees matter most.

@@ -58,7 +58,7 @@ export class Runtime {
   askUser: AskUser = () => undefined;
   private readonly quota = new JobQuota();
   private readonly running = new Map<Run, Origin>();
-  private readonly moves = new Set<Promise<void>>();
+  private readonly moves = new Map<Run, Promise<void>>();
   /** The follow-ups that messages are starting, by the id of the job that each continues. */
   private readonly startingFollowUps = new Map<string, Promise<unknown>>();
 
@@ -99,10 +99,17 @@ export class Runtime {
     return this.withoutRivals(plan, () => this.launch(plan, caller, signal));
   }
 
-  /** Call this when nobody waits for a run any longer, so that it is detached if the user wants that of background work. */
-  async moveToBackground(run: Run): Promise<void> {
-    const job = run.jobs.find(({ isOver }) => !isOver);
-    if (job && run.canPause && run.plan.settings.detachBackground) await this.detach(job.id);
+  /**
+   * Call this when nobody waits for a job's run any longer, so that it is detached if the user wants that of background
+   * work. Returns a warning if it could not be.
+   */
+  async moveToBackground(job: Job): Promise<string | undefined> {
+    const run = [...this.running.keys()].find(({ id }) => id === job.record.position?.run);
+    if (!run?.plan.settings.detachBackground || run.jobs.every(({ isOver }) => isOver)) return undefined;
+    if (!run.canPause && !this.moves.has(run))
+      return `It cannot be detached just now, so try /jobs detach ${job.id} before quitting.`;
+    await this.detach(job.id);
+    return undefined;
   }
 
   /** Calls `start` for a plan. A follow-up is refused if another has started meanwhile, in any process. */
@@ -220,15 +227,15 @@ export class Runtime {
       );
     if (!run || !origin)
       throw new Refusal("invalid", `${job.id} is not running in this window, so there is nothing to detach.`);
-    const move = moveRun(run, origin, this).then(() => run.finished);
-    this.moves.add(move);
-    await move.finally(() => this.moves.delete(move));
+    const move = this.moves.get(run) ?? moveRun(run, origin, this).then(() => run.finished);
+    this.moves.set(run, move);
+    await move.finally(() => this.moves.delete(run));
   }
 
   /** Stops everything, in a way that follow-ups can take up later. */
   async close(cause: string): Promise<void> {
     // Work that is being detached is meant to outlive this process.
-    if (this.moves.size > 0) await Promise.allSettled(this.moves);
+    if (this.moves.size > 0) await Promise.allSettled(this.moves.values());
     const reason = { ...STOPPED, cause };
     await Promise.all([...Array.from(this.running.keys(), (run) => run.stop(reason)), this.jobs.stopAll(reason)]);
     await Promise.all([this.runs.saved(), this.pool.close()]);

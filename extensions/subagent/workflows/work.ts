@@ -1,6 +1,7 @@
 import PQueue from "p-queue";
 import type { Failure } from "../backends/backend.ts";
 import { STOPPED } from "../backends/failures.ts";
+import { changesNoFiles } from "../common/access.ts";
 import { digestOf } from "../common/files.ts";
 import { checked, parseJson } from "../common/schema.ts";
 import type { CommandInput } from "../jobs/command.ts";
@@ -30,6 +31,8 @@ export class Work {
   private readonly run: WalkedRun;
   /** Once anything has run afresh, the files may differ from those that an earlier command or approval was about. */
   private hasRunAfresh = false;
+  /** Once an agent that edits has run afresh, an earlier attempt's later answers are about work that is gone. */
+  private hasEditedAfresh = false;
 
   constructor(run: WalkedRun) {
     this.run = run;
@@ -43,13 +46,15 @@ export class Work {
       // Later phases were paid for with the gaps that a tolerant fan-out left, so one that completed stands as it is.
       keepsFailures = Boolean(phase.tolerateFailures) && this.reach(phaseNode, tasks)?.node.status === "completed";
     }
+    const mayReuse = !this.hasEditedAfresh;
     return tasks.map((task, slot) => {
       const step = phase.steps[slot] ?? phase.steps[0];
       const node = phaseNode.children[slot] ?? phaseNode;
       const { agent, brief, checks, isolation } = step.spec;
       const before = this.reach(node, [task, agent, brief.outputSchema, checks, isolation])?.job;
-      const stands = before && (keepsFailures || statusOf(before.life) === "success");
+      const stands = mayReuse && before && (keepsFailures || statusOf(before.life) === "success");
       const job = this.jobFor(node, step, task, stands ? before : undefined);
+      if (!job.isOver && !changesNoFiles(brief.access)) this.hasEditedAfresh = true;
       if (before && job !== before && wasCutOff(before)) this.run.dispatcher.inherit(job, before);
       return { node, step, task, job };
     });

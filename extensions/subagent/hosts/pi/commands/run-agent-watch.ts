@@ -46,8 +46,11 @@ export async function watchToTheEnd(
   stopListening?.();
   ui.setWidget(job.id, undefined);
   if (!job.isOver) {
-    if (run) await runtime.moveToBackground(run);
-    return say(ctx, `${job.record.spec.label} goes on in the background as ${job.id}. /jobs shows it.`);
+    const warning = await runtime.moveToBackground(job);
+    return say(
+      ctx,
+      paragraphs(`${job.record.spec.label} goes on in the background as ${job.id}. /jobs shows it.`, warning),
+    );
   }
   deliveries.markDelivered([job]);
   const { spec, task } = job.record;

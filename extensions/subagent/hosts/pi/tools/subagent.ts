@@ -80,8 +80,6 @@ export async function delegate(
     return jobsResult(deliveries, jobs, { lead: "Started in the background." });
   }
   const run = session.start(plan, caller);
-  const isMoved = (await awaitRun(session, run, signal, onUpdate)) && run.status === "running";
-  if (!isMoved) return jobsResult(deliveries, run.jobs, { chained: plan.chained });
-  await session.runtime.moveToBackground(run);
-  return jobsResult(deliveries, run.jobs, { lead: "The user moved it to the background." });
+  const lead = await awaitRun(session, run, signal, onUpdate);
+  return jobsResult(deliveries, run.jobs, { lead, chained: plan.chained && !lead });
 }

@@ -53,7 +53,6 @@ async function start(
   session.recordThatItHasJobs();
   const head = await session.workflows.start(prepared, caller, { inBackground, signal });
   if (inBackground) return jobsResult(deliveries, [head], { lead: "Started in the background." });
-  const wasMoved = await awaitRun(session, { jobs: [head], stop: (reason) => head.stop(reason) }, signal, onUpdate);
-  const lead = wasMoved && !head.isOver ? "The user moved it to the background." : undefined;
+  const lead = await awaitRun(session, { jobs: [head], stop: (reason) => head.stop(reason) }, signal, onUpdate);
   return jobsResult(deliveries, [head], { lead });
 }
