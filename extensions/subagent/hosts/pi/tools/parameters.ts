@@ -21,6 +21,7 @@ export const SubagentParameters = Type.Object({
   chain: Type.Optional(Type.Array(Item, { description: "Run in order; {previous} in a task is the last answer" })),
   workflow: optionalText,
   inputs: Type.Optional(Type.Array(Type.String())),
+  files: Type.Optional(Type.Array(Type.String(), { description: "Text or image files to attach" })),
   model: Type.Optional(Type.String({ description: "provider/id or backend:model. Omit for the agent's own" })),
   thinking,
   cwd: optionalText,
