@@ -265,7 +265,7 @@ test("the search passes over what is no agent, and survives link loops", ({ worl
 test("the bundled agents, and the examples in the skill and the docs, load cleanly and are short", () => {
   const bundled = readdirSync(join(ROOT, "prompts")).map((name) => readFileSync(join(ROOT, "prompts", name), "utf8"));
   const worked = examples("skills/write-an-agent/SKILL.md", "markdown");
-  expect(bundled).toHaveLength(9);
+  expect(bundled).toHaveLength(10);
   expect(worked.map((text) => read(text).agent.family)).toEqual(["scout", "consult", "worker"]);
   for (const text of [
     ...bundled,

@@ -24,3 +24,6 @@ export type LandingAction = (typeof LANDING_ACTIONS)[number];
 export function isLandingAction(word: string | undefined): word is LandingAction {
   return LANDING_ACTIONS.some((action) => action === word);
 }
+
+/** The bundled agent that runs when a call in pi names none. */
+export const GENERAL_AGENT = "general";

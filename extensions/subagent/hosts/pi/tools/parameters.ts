@@ -6,7 +6,7 @@ const optionalText = Type.Optional(Type.String());
 const thinking = Type.Optional(oneOf(THINKING_LEVELS));
 const agentScope = Type.Optional(oneOf(SCOPES, { description: "project or both adds the repository's agents" }));
 export const Item = Type.Object({
-  agent: Type.String(),
+  agent: optionalText,
   task: Type.String(),
   model: optionalText,
   thinking,

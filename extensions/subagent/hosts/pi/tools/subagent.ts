@@ -1,6 +1,7 @@
 import type { AgentToolUpdateCallback, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Refusal } from "../../../common/errors.ts";
 import { LIMITS } from "../../../common/limits.ts";
+import { GENERAL_AGENT } from "../../../common/vocabulary.ts";
 import { checkFrom } from "../../../plans/checks.ts";
 import { type Plan, type Step, stepsOf } from "../../../plans/plan.ts";
 import { type JobsResult, jobsResult } from "../session/results.ts";
@@ -11,6 +12,12 @@ import { awaitRun } from "./await-run.ts";
 import type { SubagentParameters } from "./parameters.ts";
 import { runSavedWorkflow } from "./workflow.ts";
 import { refuseWritersInPlanMode } from "./writers.ts";
+
+/** Such a step may be meant, as when it only reads the files that the step before it changed, so it still runs. */
+function missingPreviousNote(task: string, index: number): string | undefined {
+  if (index === 0 || task.includes("{previous}")) return undefined;
+  return `The task of step ${index + 1} has no {previous}, so it was not given the answer of step ${index}.`;
+}
 
 function planOf({
   agent,
@@ -27,11 +34,11 @@ function planOf({
   check,
 }: SubagentParameters): Plan {
   const given = Object.entries({ agent, task, tasks, chain }).flatMap(([name, value]) => (value ? [name] : []));
-  const items = tasks ?? chain ?? (agent && task ? [{ agent, task }] : undefined);
+  const items = tasks ?? chain ?? (task ? [{ agent, task }] : undefined);
   if (!items || given.length > (tasks || chain ? 1 : 2)) {
     throw new Refusal(
       "invalid",
-      `Give exactly one of agent + task, tasks or chain; this call has ${given.join(" and ") || "none"}. ${SUBAGENT.example}`,
+      `Give exactly one of task (with its agent), tasks or chain; this call has ${given.join(" and ") || "none"}. ${SUBAGENT.example}`,
     );
   }
   if (items.length > LIMITS.itemsPerCall) {
@@ -42,9 +49,10 @@ function planOf({
   }
   const steps = items.map(
     (item: NonNullable<typeof tasks>[number], index): Step => ({
-      place: agent ? undefined : `${given[0]}[${index}]`,
-      agent: item.agent,
+      place: task ? undefined : `${given[0]}[${index}]`,
+      agent: item.agent ?? GENERAL_AGENT,
       task: item.task,
+      note: chain && missingPreviousNote(item.task, index),
       model: item.model ?? model,
       thinking: item.thinking ?? thinking,
       cwd: item.cwd ?? cwd,

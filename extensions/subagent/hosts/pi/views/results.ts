@@ -1,6 +1,7 @@
 import type { AgentToolResult, MessageRenderer, Theme, ToolRenderResultOptions } from "@earendil-works/pi-coding-agent";
 import { Box, type Component } from "@earendil-works/pi-tui";
 import { oneLine } from "../../../common/text.ts";
+import { GENERAL_AGENT } from "../../../common/vocabulary.ts";
 import { BACKGROUND_HINT, capped, fit, hasFailed, isUnfinished, type JobView, jobLines, wrap } from "./job-lines.ts";
 
 export interface Details {
@@ -48,7 +49,7 @@ export function subagentCallLine(theme: Theme, written: Record<string, unknown>)
   if (Array.isArray(chain) && chain.length > 0) return callLine(theme, "subagent", `chain of ${chain.length}`, detail);
   if (Array.isArray(tasks) && tasks.length > 0)
     return callLine(theme, "subagent", `${tasks.length} in parallel`, detail);
-  return callLine(theme, "subagent", written.workflow || agent, detail);
+  return callLine(theme, "subagent", written.workflow || agent || (task && GENERAL_AGENT), detail);
 }
 
 /** There is no hint when the view is expanded. */
