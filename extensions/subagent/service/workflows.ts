@@ -68,7 +68,7 @@ export class Workflows {
     const workflow = readAgain(id, file);
     const inputs = Object.entries(given?.inputs ?? {}).filter(([key]) => Object.hasOwn(workflow.inputs, key));
     const prepared = await this.prepareSaved(workflow, { ...given, inputs: Object.fromEntries(inputs) }, caller);
-    const changed = `${file.path} has changed since ${id} started. Steps whose input is the same are still reused.`;
+    const changed = `${file.path} has changed since ${id} started. A step with the same place and input may still be reused.`;
     const notes = workflow.digest === file.digest ? [] : [changed];
     return { ...prepared, source: { ...prepared.source, resumes: id }, notes, earlier };
   }

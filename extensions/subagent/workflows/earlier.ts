@@ -47,6 +47,11 @@ export class EarlierAttempts {
     return node && node.inputHash === inputHash ? { node, job } : undefined;
   }
 
+  /** Once anything runs afresh, the files may differ from those that a later command or approval was about. */
+  forgetCommandsAndApprovals(): void {
+    for (const [path, { kind }] of this.byPath) if (kind === "command" || kind === "approval") this.byPath.delete(path);
+  }
+
   forgetAll(): void {
     this.byPath.clear();
   }

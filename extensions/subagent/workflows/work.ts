@@ -29,10 +29,6 @@ export function phaseFailure({ label }: RunNode, cause: string, outcome: Failure
 /** Does the work at a run's leaves, which are its steps, commands and approvals, or takes it from an earlier attempt. */
 export class Work {
   private readonly run: WalkedRun;
-  /** Once anything has run afresh, the files may differ from those that an earlier command or approval was about. */
-  private hasRunAfresh = false;
-  /** Once an agent that edits has run afresh, an earlier attempt's later answers are about work that is gone. */
-  private hasEditedAfresh = false;
 
   constructor(run: WalkedRun) {
     this.run = run;
@@ -46,18 +42,20 @@ export class Work {
       // Later phases were paid for with the gaps that a tolerant fan-out left, so one that completed stands as it is.
       keepsFailures = Boolean(phase.tolerateFailures) && this.reach(phaseNode, tasks)?.node.status === "completed";
     }
-    const mayReuse = !this.hasEditedAfresh;
-    return tasks.map((task, slot) => {
+    const assignments = tasks.map((task, slot) => {
       const step = phase.steps[slot] ?? phase.steps[0];
       const node = phaseNode.children[slot] ?? phaseNode;
       const { agent, brief, checks, isolation } = step.spec;
-      const before = this.reach(node, [task, agent, brief.outputSchema, checks, isolation])?.job;
-      const stands = mayReuse && before && (keepsFailures || statusOf(before.life) === "success");
+      const before = this.reach(node, [task, agent, brief.cwd, brief.outputSchema, checks, isolation])?.job;
+      const stands = before && (keepsFailures || statusOf(before.life) === "success");
       const job = this.jobFor(node, step, task, stands ? before : undefined);
-      if (!job.isOver && !changesNoFiles(brief.access)) this.hasEditedAfresh = true;
       if (before && job !== before && wasCutOff(before)) this.run.dispatcher.inherit(job, before);
       return { node, step, task, job };
     });
+    // A later step, such as a review, can have the same task as before and yet be about other files now.
+    const willEdit = assignments.some(({ job, step }) => !job.isOver && !changesNoFiles(step.spec.brief.access));
+    if (willEdit) this.run.earlier.forgetAll();
+    return assignments;
   }
 
   async runSteps(phase: AgentPhase<PreparedStep>, phaseNode: RunNode, assignments: Assignment[]): Promise<void> {
@@ -77,7 +75,7 @@ export class Work {
   async runCommand(node: RunNode, step: PreparedStep, input: CommandInput): Promise<CommandResult | undefined> {
     const { brief, isolation } = step.spec;
     const before = this.reach(node, [input, brief.cwd, isolation])?.job;
-    const stands = before && hasExited(before) && !this.hasRunAfresh;
+    const stands = before && hasExited(before);
     const job = this.jobFor(node, step, input.run, stands ? before : undefined);
     await this.runJob(node, job, () => this.run.dispatcher.startCommand(job, input));
     if (!hasExited(job)) {
@@ -93,7 +91,7 @@ export class Work {
   async askApproval(node: RunNode, question: string): Promise<boolean> {
     const { run } = this;
     node.question = run.dispatcher.redact(question);
-    if (this.reach(node, question)?.node.status === "completed" && !this.hasRunAfresh) {
+    if (this.reach(node, question)?.node.status === "completed") {
       node.isReused = true;
       return true;
     }
@@ -120,7 +118,7 @@ export class Work {
   private jobFor(node: RunNode, step: PreparedStep, task: string, standing: Job | undefined): Job {
     const job = this.run.ownJobAt(node) ?? standing ?? this.run.createJob(node, step, task);
     if (job === standing) node.isReused = true;
-    if (!job.isOver) this.hasRunAfresh = true;
+    if (!job.isOver) this.run.earlier.forgetCommandsAndApprovals();
     this.run.assign(node, job);
     return job;
   }
