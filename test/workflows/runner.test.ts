@@ -27,11 +27,12 @@ test("a loop ends when its condition holds, a phase is skipped, and text reaches
   const chain = [
     { repeat: { max: 5, until: passes, chain: [{ run: "echo x >> n; test $(wc -l < n) = 2", as: "tests" }] } },
     { fail: "red", when: { value: "{outputs.tests.exitCode}", notEquals: 0 } },
-    { run: 'cat; echo " $TEXT $MY_API_KEY"; exit 3', stdin: "{task}", env: { TEXT: "{task}" } },
+    { run: 'cat; echo " $TEXT $MY_API_KEY"; exit 3', stdin: "{task}", env: { TEXT: "{task}" }, as: "echo" },
+    { fail: "green", when: { value: "{outputs.echo.exitCode}", notEquals: 3 } },
   ];
   const done = await run(world, { task: hostile, chain }, {}, { MY_API_KEY: "sk-dummy-0123456789" });
   expect(done.status).toBe("completed");
-  expect(done.nodes.map(({ status }) => status)).toEqual(["completed", "skipped", "completed"]);
+  expect(done.nodes.map(({ status }) => status)).toEqual(["completed", "skipped", "completed", "skipped"]);
   expect(done.nodes[0].children.map(({ children }) => children[0].result.exitCode)).toEqual([1, 0]);
   expect(JSON.parse(done.output)).toEqual({ exitCode: 3, output: `${hostile} ${hostile} [redacted]` });
   expect(world.exists("pwned")).toBe(false);

@@ -6,6 +6,7 @@ import { counted, oneLine } from "../common/text.ts";
 import type { Scope } from "../common/vocabulary.ts";
 import type { Jobs } from "../jobs/jobs.ts";
 import { allPhases, countJobs, stepsOf } from "../plans/plan.ts";
+import { stepsAndCommandsOf } from "../plans/prepare.ts";
 import type { PreparedWorkflow } from "../service/workflows.ts";
 import { type ListedWorkflow, listWorkflows } from "../workflows/saved.ts";
 
@@ -67,7 +68,7 @@ export function dryRunOf({ plan, source, notes }: PreparedWorkflow): { text: str
   const commands = allPhases(plan.phases).flatMap((phase) => (phase.kind === "command" ? phase.command.run : []));
   const maxAgents = countJobs(plan.phases);
   const { inputs = {}, budget } = plan;
-  const allNotes = [...new Set([...notes, ...prepared.flatMap((step) => step.notes)])];
+  const allNotes = [...new Set([...notes, ...stepsAndCommandsOf(plan.phases).flatMap((step) => step.notes)])];
   const lines = [
     `${source.name} is ready to run, and would start at most ${counted(maxAgents, "agent")}. Nothing was started.`,
     ...Object.entries(inputs).map(([name, value]) => `Input ${name}: ${JSON.stringify(value)}`),

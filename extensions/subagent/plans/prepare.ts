@@ -104,7 +104,10 @@ export async function preparePlan(
   async function prepareCommand(phase: CommandPhase, specs: JobSpec[]): Promise<PreparedStep> {
     const spec = commandSpecOf(phase, { plan, specs, caller, settings, backends: sources.backends });
     if (spec.isolation !== "none") await repositoryOf(spec.brief.cwd);
-    return { task: phase.command.run, spec, notes: [] };
+    const missesChanges = specs.some(({ isolation }) => isolation === "worktree");
+    const note =
+      'A command does not see the changes in a step\'s own worktree. With isolation "shared-worktree", it does.';
+    return { task: phase.command.run, spec, notes: missesChanges ? [note] : [] };
   }
 
   const phases = await prepareAll(plan.phases, prepareStep, prepareCommand, knownProblems);

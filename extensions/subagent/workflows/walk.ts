@@ -1,6 +1,6 @@
 import { messageOf } from "../common/errors.ts";
 import { counted } from "../common/text.ts";
-import { statusOf } from "../jobs/lifecycle.ts";
+import { failureOf, statusOf } from "../jobs/lifecycle.ts";
 import type { AgentPhase, CommandPhase, Phase, RepeatPhase } from "../plans/plan.ts";
 import type { PreparedStep } from "../plans/prepare.ts";
 import { describeCondition, holds } from "./conditions.ts";
@@ -9,7 +9,7 @@ import type { WalkedRun } from "./seams.ts";
 import { tasksOf } from "./tasks.ts";
 import { fillTemplate, type TemplateValues, UnusableOutput } from "./templates.ts";
 import { pendingNode, pendingNodes } from "./tree.ts";
-import { phaseFailure, Work } from "./work.ts";
+import { type Assignment, phaseFailure, Work } from "./work.ts";
 
 type PreparedPhase = Phase<PreparedStep>;
 
@@ -108,18 +108,25 @@ export class Walk {
     if (phase.kind === "step") this.record(nodes, jobs[0]?.log.exactText ?? "");
     else this.record(nodes, JSON.stringify(answers), phase.as);
     for (const { step, node, job } of assignments) this.name(step.as, [node], job.log.exactText);
+    if (!answers.includes(null)) return true;
     // A gap that a stop has left is not a failure to be tolerated.
-    return !answers.includes(null) || (!run.hasFailed && !run.signal.aborted);
+    if (run.hasFailed || run.signal.aborted) return false;
+    tolerateGaps(assignments);
+    return true;
   }
 
-  private async runCommand({ command, step, as }: CommandPhase<PreparedStep>, node: RunNode): Promise<boolean> {
+  private async runCommand(phase: CommandPhase<PreparedStep>, node: RunNode): Promise<boolean> {
+    const { command, step, as } = phase;
     if (!step) throw new Error("Its command was not prepared.");
     const fill = (template: string): string => fillTemplate(template, this.values);
     const env = Object.fromEntries(Object.entries(command.env ?? {}).map(([name, value]) => [name, fill(value)]));
     const stdin = command.stdin && fill(command.stdin);
     const result = await this.work.runCommand(node, step, { run: command.run, stdin, env });
-    if (result) this.record([node], JSON.stringify(result), as);
-    return result !== undefined;
+    if (!result) return false;
+    this.record([node], JSON.stringify(result), as);
+    const canBeTestedLater = as !== undefined && phase !== this.run.plan.phases.at(-1);
+    if (result.exitCode === 0 || canBeTestedLater) return true;
+    return this.failOnValue(`The command exited with code ${result.exitCode}. Its output is in ${node.job}.`);
   }
 
   private record(nodes: RunNode[], output: string, name?: string): void {
@@ -146,5 +153,16 @@ export class Walk {
     if (!source) return;
     for (const node of [...source.nodes, ...this.trail.slice(source.index + 1).flat()]) node.inputHash = undefined;
     this.run.earlier.forgetAll();
+  }
+}
+
+/** Throws if a fan-out has no answer at all, since the cause is then unlikely to lie in its items. */
+function tolerateGaps(assignments: Assignment[]): void {
+  const gaps = assignments.filter(({ job }) => failureOf(job.life));
+  if (gaps.length === assignments.length) throw new Error(`Every item failed. The first: ${gaps[0]?.node.error}`);
+  for (const { node, job } of gaps) {
+    if (node.isReused) continue;
+    job.note(`It failed, and its fan-out went on without it: ${node.error}`);
+    job.save();
   }
 }
