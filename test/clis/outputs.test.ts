@@ -92,6 +92,18 @@ test("Claude Code is stopped at a budget in dollars or tokens, and goes on with 
   });
 });
 
+test("a step on Claude Code is held to the dollars that its workflow has left", async ({ world, model }) => {
+  const step = (task) => ({ agent: "worker", model: chosen, task });
+  const chosen = install(world, "claude");
+  const flow = { budget: { usd: 0.001 }, chain: [step("begin"), step("hunt")] };
+  world.write(`${world.agentDir}/chains/flow.chain.json`, flow);
+  model.on("begin", "Begun.").on("hunt", ...[1, 2, 3, 4].map((turn) => CLIS.claude.shell(`echo ${turn}`)), "Done.");
+  expect(JSON.parse((await world.deputy(["workflow", "run", "flow"])).stdout)).toMatchObject({
+    outcome: "budget",
+    error: expect.stringContaining("$0.00135 of $0.001"),
+  });
+});
+
 test("Codex, which counts only at the end of a turn, gets no further turn past its budget", async ({
   world,
   model,

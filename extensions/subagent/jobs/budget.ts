@@ -3,7 +3,6 @@ import { OUT_OF_BUDGET } from "../backends/failures.ts";
 import { tokensOf, type Usage } from "../backends/usage.ts";
 import type { Budget } from "../common/budget.ts";
 import type { Job } from "./job.ts";
-import type { JobRecord } from "./record.ts";
 
 /** Says how much of the budget is spent, as in "$5.02 of $5", once nothing of it is left. */
 export function spentBudget(budget: Budget | undefined, usage: Usage): string | undefined {
@@ -12,10 +11,20 @@ export function spentBudget(budget: Budget | undefined, usage: Usage): string | 
   return tokensOf(usage) >= tokens ? `${tokensOf(usage)} of ${tokens} tokens` : undefined;
 }
 
-/** The failure of a job that has nothing left to spend. */
-export function outOfBudget({ spec, usage }: JobRecord): Failure | undefined {
-  const spent = spentBudget(spec.budget, usage);
-  return spent ? { ...OUT_OF_BUDGET, cause: `The job used up its budget: ${spent}.` } : undefined;
+export function usdLeftOf(budget: Budget | undefined, usage: Usage): number {
+  return (budget?.usd ?? Infinity) - usage.cost;
+}
+
+/** The dollars that a job may still spend, if its own budget or its run's limits them. */
+export function usdLeftFor({ record, runBudget }: Job): number | undefined {
+  const left = Math.min(usdLeftOf(record.spec.budget, record.usage), runBudget?.usdLeft() ?? Infinity);
+  return left === Infinity ? undefined : left;
+}
+
+/** The failure of a job that has nothing left to spend, of its own budget or of its run's. */
+export function outOfBudget({ record, runBudget }: Job): Failure | undefined {
+  const spent = spentBudget(record.spec.budget, record.usage);
+  return spent ? { ...OUT_OF_BUDGET, cause: `The job used up its budget: ${spent}.` } : runBudget?.failure();
 }
 
 /**
@@ -27,7 +36,7 @@ export function watchBudget(job: Job): (event: RunEvent) => void {
   return ({ type }) => {
     if (type === "tool") isUsingTools = true;
     if (type === "text" || type === "message") isUsingTools = false;
-    const failure = isUsingTools && (type === "tool" || type === "usage") && outOfBudget(job.record);
+    const failure = isUsingTools && (type === "tool" || type === "usage") && outOfBudget(job);
     if (failure) void job.stop(failure);
   };
 }

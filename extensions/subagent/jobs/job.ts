@@ -17,6 +17,15 @@ const KEPT_PROGRESS = 5;
 const ENDING = "The job is ending.";
 const MOVING = "You were interrupted before the answer came. Ask again.";
 
+/** The budget that a job shares with the other steps of its run. */
+export interface RunBudget {
+  watch(event: RunEvent): void;
+  /** Infinite unless the budget is in dollars. */
+  usdLeft(): number;
+  /** Undefined until the budget is used up. */
+  failure(): Failure | undefined;
+}
+
 export type MessageEffect = "answered" | "steered" | "held";
 
 /** The main agent or another program, or the user in person. */
@@ -43,8 +52,8 @@ export class Job {
   waitingFor: string | undefined;
   /** Whether its run has no step left, and is still closing the shared worktree that the result must describe. */
   isRunClosing: () => boolean = () => false;
-  /** Lets its run watch what it spends. */
-  onEvent: ((event: RunEvent) => void) | undefined;
+  /** Set when its run has a budget. */
+  runBudget: RunBudget | undefined;
   lastHeardAt = Date.now();
   groundwork: Groundwork = { usedMs: 0, baseline: {}, checks: [] };
   protected readonly hooks: JobHooks;
@@ -256,7 +265,7 @@ export class Job {
         break;
     }
     this.saver.saveSoon();
-    this.onEvent?.(event);
+    this.runBudget?.watch(event);
   }
 
   /** Puts a question to the parent, and resolves with the answer. */

@@ -6,7 +6,7 @@ import { oneLine, paragraphs } from "../common/text.ts";
 import type { AccountSeat } from "./account-seat.ts";
 import { type Approvers, askToLeaveSandbox } from "./approvals.ts";
 import type { AskUser } from "./ask-user.ts";
-import { outOfBudget, watchBudget } from "./budget.ts";
+import { outOfBudget, usdLeftFor, watchBudget } from "./budget.ts";
 import type { Job } from "./job.ts";
 import { LOOP_NOTE, LOOP_WARNING, LoopWatch, STUCK } from "./loop-watch.ts";
 import { judgeAnswer, OUTPUT_REPAIRS, repairPrompt, schemaMissed } from "./output.ts";
@@ -73,10 +73,9 @@ export function sendBack(job: Job, backend: Backend, first: RunRequest, task: st
 /** A child that loops is warned. One that cannot be steered is interrupted for that, and then continued. */
 async function runWatched(job: Job, setup: TurnSetup, watch: LoopWatch, request: RunRequest): Promise<Ending> {
   const { backend, seat } = setup;
-  const { spec, usage } = job.record;
-  const overspent = outOfBudget(job.record);
+  const overspent = outOfBudget(job);
   if (overspent) return overspent;
-  const usdLeft = spec.budget?.usd && spec.budget.usd - usage.cost;
+  const usdLeft = usdLeftFor(job);
   const holdToBudget = watchBudget(job);
   const interruption = new AbortController();
   const warn = (): void => {
@@ -96,7 +95,7 @@ async function runWatched(job: Job, setup: TurnSetup, watch: LoopWatch, request:
   const signal = AbortSignal.any([job.signal, interruption.signal]);
   const ending = await backend.run({ ...request, usdLeft }, channelOf(job, setup, signal, emit));
   job.mailbox.steerWith(undefined);
-  if (ending.outcome === "budget") return outOfBudget(job.record) ?? ending;
+  if (ending.outcome === "budget") return outOfBudget(job) ?? ending;
   const wasInterrupted = interruption.signal.aborted && !job.signal.aborted && ending.outcome === "stopped";
   if (!wasInterrupted) return ending;
   return runWatched(job, setup, watch, { ...request, task: fromParent(LOOP_WARNING), resume: job.record.conversation });

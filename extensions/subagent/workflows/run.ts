@@ -1,7 +1,7 @@
 import type { Failure, RunEvent } from "../backends/backend.ts";
 import { STOPPED } from "../backends/failures.ts";
 import type { Usage } from "../backends/usage.ts";
-import { spentBudget } from "../jobs/budget.ts";
+import { spentBudget, usdLeftOf } from "../jobs/budget.ts";
 import type { Job } from "../jobs/job.ts";
 import { newId } from "../jobs/jobs.ts";
 import { statusOf } from "../jobs/lifecycle.ts";
@@ -169,10 +169,15 @@ export class Run implements WalkedRun {
 
   /** The reply that took `spender` past the budget may be its answer, so that job alone is left to finish. */
   holdToBudget(spender?: Job): void {
+    const failure = this.outOfBudget();
+    if (failure) this.stopAllBut(spender, failure);
+  }
+
+  private outOfBudget(): Failure | undefined {
     const spent = spentBudget(this.plan.budget, this.usage);
-    if (!spent) return;
+    if (!spent) return undefined;
     const cause = `The workflow used up its budget: ${spent}.`;
-    this.stopAllBut(spender, { outcome: "budget", cause, next: "Raise its budget, and resume it." });
+    return { outcome: "budget", cause, next: "Raise its budget, and resume it." };
   }
 
   private get usage(): Usage {
@@ -188,7 +193,12 @@ export class Run implements WalkedRun {
     this.ownJobs.push(job);
     this.holds.push(job.holds.take());
     this.jobsByPath.set(job.record.position?.path ?? "", job);
-    if (this.plan.budget) job.onEvent = (event) => this.watchSpending(job, event);
+    if (!this.plan.budget) return;
+    job.runBudget = {
+      watch: (event) => this.watchSpending(job, event),
+      usdLeft: () => usdLeftOf(this.plan.budget, this.usage),
+      failure: () => this.outOfBudget(),
+    };
   }
 
   private watchSpending(job: Job, { type }: RunEvent): void {
@@ -220,6 +230,14 @@ export class Run implements WalkedRun {
     for (const job of this.ownJobs) if (job !== spared) stopQuietly(job, job.record.startedAt ? reason : unstarted);
   }
 
+  private noteOverspending(): void {
+    const spent = spentBudget(this.plan.budget, this.usage);
+    const last = this.ownJobs.at(-1);
+    if (!spent || !last) return;
+    last.note(`The workflow had its last answer by the time its budget was known to be used up: ${spent}.`);
+    last.save();
+  }
+
   private async execute(): Promise<void> {
     const isComplete = await this.walk.runPhases(this.plan.phases, this.nodes);
     await this.dispatcher.close();
@@ -227,6 +245,7 @@ export class Run implements WalkedRun {
     if (this.move) await this.move;
     if (isComplete) this.status = "completed";
     else this.status = this.stopReason ? "stopped" : "failed";
+    if (isComplete) this.noteOverspending();
     this.finishedAt = Date.now();
     const saved = this.changed();
     for (const release of this.holds) release();
