@@ -35,6 +35,48 @@ export interface FanOutPhase {
   concurrency?: number;
 }
 
+/** `value` is one placeholder. Give exactly one comparison. */
+export interface Condition {
+  value: string;
+  equals?: Operand;
+  notEquals?: Operand;
+  in?: Operand[];
+  empty?: boolean;
+  greaterThan?: number;
+  lessThan?: number;
+}
+type Operand = string | number | boolean | null;
+
+export interface Budget {
+  usd?: number;
+  tokens?: number;
+}
+
+export interface StepV2 extends WorkflowStep {
+  outputSchema?: Record<string, unknown>;
+  budget?: Budget;
+}
+
+/** A `run` phase is missing because only a saved workflow may have one. */
+export type PhaseV2 = { label?: string; when?: Condition } & (
+  | StepV2
+  | (Omit<ParallelPhase, "parallel"> & { parallel: StepV2[] })
+  | (Omit<FanOutPhase, "parallel"> & { parallel: StepV2; tolerateFailures?: boolean })
+  | { repeat: { max: number; until?: Condition; chain: PhaseV2[] } }
+  | { approve: string }
+  | { fail: string }
+);
+
+/** Without `version`, conditions, schemas and budgets might be ignored, so this type requires it. */
+export interface WorkflowV2 extends Pick<Workflow, "name" | "agentScope" | "isolation" | "sandbox"> {
+  version: 2;
+  description?: string;
+  task?: string;
+  inputs?: Record<string, { default: unknown; description?: string }>;
+  budget?: Budget;
+  chain: PhaseV2[];
+}
+
 export interface Workflow {
   name: string;
   description: string;
@@ -111,7 +153,7 @@ export class BridgeError extends Error {
 
 export interface BridgeClient {
   ping(): Promise<Availability>;
-  spawn(workflow: Workflow, options?: { runsDir?: string }): Promise<{ id: string }>;
+  spawn(workflow: Workflow | WorkflowV2, options?: { runsDir?: string }): Promise<{ id: string }>;
   /** Starts a saved workflow by its name. */
   spawn(
     name: string,
@@ -153,7 +195,7 @@ export function bridgeClient(events: EventBus, timeoutMs = 2000): BridgeClient {
   }
   const client: BridgeClient = {
     ping: () => call("ping"),
-    spawn: (workflow: Workflow | string, options?: object) => call("spawn", { workflow, ...options }),
+    spawn: (workflow: Workflow | WorkflowV2 | string, options?: object) => call("spawn", { workflow, ...options }),
     status: (id) => call("status", { id }),
     list: () => call("status"),
     stop: (id) => call("stop", { id }),
