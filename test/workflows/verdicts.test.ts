@@ -1,0 +1,85 @@
+import { join } from "node:path";
+import { expect, failWith, test } from "../support/test.ts";
+import { repository } from "../workspaces/support.ts";
+
+const scout = (task, more = {}) => ({ agent: "scout", task, ...more });
+const save = (world, chain, more = {}) =>
+  world.write(join(world.agentDir, "chains/flow.chain.json"), { chain, ...more });
+
+async function workflow(world, ...args) {
+  const { stdout, exitCode } = await world.deputy(["workflow", ...args]);
+  return { ...JSON.parse(stdout), exitCode };
+}
+
+test("a command that fails makes the run fail, unless a later phase can test it", async ({ world }) => {
+  save(world, [{ run: "test -e built" }, { run: "echo x >> tested; test -e fixed", as: "tests" }]);
+  const unnamed = await workflow(world, "run", "flow");
+  expect(unnamed).toMatchObject({ exitCode: 1, error: expect.stringContaining("exited with code 1") });
+  expect(world.exists("tested")).toBe(false);
+  world.write("built", "");
+  expect((await workflow(world, "resume", unnamed.id)).exitCode).toBe(1);
+  world.write("fixed", "");
+  expect((await workflow(world, "resume", unnamed.id)).exitCode).toBe(0);
+  expect(world.read("tested")).toBe("x\nx\n");
+});
+
+test("a command is repeated after new work, also when an attempt ended between the two", async ({ world }) => {
+  const chain = (build) => [{ run: build }, { approve: "Ship?" }, { run: "cp built shipped" }];
+  save(world, chain("echo old > built"));
+  const { id } = await workflow(world, "run", "flow");
+  await workflow(world, "resume", id, "--approve");
+  save(world, chain("echo new > built"));
+  expect((await workflow(world, "resume", id)).needsApproval).toBe(true);
+  expect((await workflow(world, "resume", id, "--approve")).exitCode).toBe(0);
+  expect(world.read("shipped")).toBe("new\n");
+});
+
+test("an answer about one folder is not reused for another", async ({ world, model }) => {
+  for (const folder of ["api", "web"]) world.write(`${folder}/file`, "");
+  model.on("review", "about api", "about web");
+  save(world, [scout("review", { cwd: "api" })]);
+  const { id } = await workflow(world, "run", "flow");
+  save(world, [scout("review", { cwd: "web" })]);
+  expect((await workflow(world, "resume", id)).result).toBe("about web");
+});
+
+test("a review is made again once the writer before it has run again", async ({ world, model }) => {
+  const chain = (task) => [{ agent: "worker", task }, scout("review")];
+  model.on("review", "sound", "broken");
+  save(world, chain("one way"));
+  const { id } = await workflow(world, "run", "flow");
+  save(world, chain("another way"));
+  expect((await workflow(world, "resume", id)).result).toBe("broken");
+});
+
+test("a tolerant fan-out fails if every item does, and otherwise names its gaps", async ({ world, model }) => {
+  const refusal = failWith(400, "not today");
+  model.on("visit a", refusal, "fine").on("visit b", refusal, refusal);
+  const expand = { from: "list", path: "/output", item: "name", maxItems: 2 };
+  save(world, [
+    scout("list", { as: "list" }),
+    { expand, parallel: scout("visit {name}"), collect: { as: "all" }, tolerateFailures: true },
+  ]);
+  model.on("list", '{"output":["a","b"]}');
+  const none = await workflow(world, "run", "flow");
+  expect(none).toMatchObject({ exitCode: 1, error: expect.stringMatching(/Every item failed.*not today/) });
+  const some = await workflow(world, "resume", none.id);
+  expect(some).toMatchObject({ exitCode: 0, result: '["fine",null]' });
+  expect(some.notes.join()).toMatch(/went on without.*not today/);
+});
+
+test("past the workflow's budget no answer is sent back, and a last answer says so", async ({ world, model }) => {
+  const budget = { tokens: 50 };
+  save(world, [scout("typed", { outputSchema: { type: "object" } })], { budget });
+  expect(await workflow(world, "run", "flow")).toMatchObject({ exitCode: 1, outcome: "budget" });
+  expect(model.children()).toHaveLength(1);
+  save(world, [scout("plain")], { budget });
+  const done = await workflow(world, "run", "flow");
+  expect([done.exitCode, done.notes.join()]).toEqual([0, expect.stringContaining("110 of 50 tokens")]);
+});
+
+test("a command that cannot see a step's worktree says so", async ({ world }) => {
+  repository(world);
+  save(world, [{ agent: "worker", task: "fix", isolation: "worktree" }, { run: "true" }]);
+  expect((await workflow(world, "run", "flow", "--dry-run")).notes.join()).toMatch(/command.*shared-worktree/);
+});
