@@ -43,13 +43,12 @@ test("an answer about one folder is not reused for another", async ({ world, mod
   expect((await workflow(world, "resume", id)).result).toBe("about web");
 });
 
-test("a review is made again once the writer before it has run again", async ({ world, model }) => {
-  const chain = (task) => [{ agent: "worker", task }, scout("review")];
-  model.on("review", "sound", "broken");
-  save(world, chain("one way"));
+test("a red command is tried again when the run failed on it, with other phases in between", async ({ world }) => {
+  const when = { value: "{outputs.tests.exitCode}", notEquals: 0 };
+  save(world, [{ run: "test -e fixed", as: "tests" }, { run: "echo cleaning up" }, { when, fail: "red" }]);
   const { id } = await workflow(world, "run", "flow");
-  save(world, chain("another way"));
-  expect((await workflow(world, "resume", id)).result).toBe("broken");
+  world.write("fixed", "");
+  expect((await workflow(world, "resume", id)).exitCode).toBe(0);
 });
 
 test("a tolerant fan-out fails if every item does, and otherwise names its gaps", async ({ world, model }) => {

@@ -1,13 +1,13 @@
 import { messageOf } from "../common/errors.ts";
 import { counted } from "../common/text.ts";
 import { failureOf, statusOf } from "../jobs/lifecycle.ts";
-import type { AgentPhase, CommandPhase, Phase, RepeatPhase } from "../plans/plan.ts";
+import type { AgentPhase, CommandPhase, Condition, Phase, RepeatPhase } from "../plans/plan.ts";
 import type { PreparedStep } from "../plans/prepare.ts";
 import { describeCondition, holds } from "./conditions.ts";
 import type { RunNode } from "./record.ts";
 import type { WalkedRun } from "./seams.ts";
 import { tasksOf } from "./tasks.ts";
-import { fillTemplate, type TemplateValues, UnusableOutput } from "./templates.ts";
+import { fillTemplate, placeholdersIn, type TemplateValues, UnusableOutput } from "./templates.ts";
 import { pendingNode, pendingNodes } from "./tree.ts";
 import { type Assignment, phaseFailure, Work } from "./work.ts";
 
@@ -77,7 +77,7 @@ export class Walk {
       case "approval":
         return this.work.askApproval(node, fillTemplate(phase.question, this.values));
       case "fail":
-        return this.failOnValue(fillTemplate(phase.message, this.values));
+        return this.failOnValue(fillTemplate(phase.message, this.values), phase.when);
       default:
         return this.runAgents(phase, node, next);
     }
@@ -92,7 +92,9 @@ export class Walk {
       if (!(await this.visit(round, () => this.runPhases(phases, round.children)))) return false;
       if (until && holds(until, this.values)) return true;
     }
-    return !until || this.failOnValue(`${describeCondition(until)} did not hold after ${counted(max, "round")}.`);
+    return (
+      !until || this.failOnValue(`${describeCondition(until)} did not hold after ${counted(max, "round")}.`, until)
+    );
   }
 
   private async runAgents(phase: AgentPhase<PreparedStep>, node: RunNode, next?: PreparedPhase): Promise<boolean> {
@@ -141,9 +143,15 @@ export class Walk {
     this.sources.set(name, { nodes, index: this.trail.length - 1 });
   }
 
-  /** If a command has just failed, a resumed run tries it again, since the user may have put things right by hand. */
-  private failOnValue(message: string): never {
-    for (const node of this.trail.at(-1) ?? []) if (node.result?.exitCode) node.inputHash = undefined;
+  /**
+   * A resumed run tries a command again that has just failed, or whose failure the condition tested, since the user may
+   * have put things right by hand.
+   */
+  private failOnValue(message: string, condition?: Condition): never {
+    const [placeholder] = placeholdersIn(condition?.value ?? "");
+    const tested = placeholder?.name === "outputs" ? this.sources.get(placeholder.keys[0] ?? "") : undefined;
+    const suspects = [...(this.trail.at(-1) ?? []), ...(tested?.nodes ?? [])];
+    for (const node of suspects) if (node.result?.exitCode) node.inputHash = undefined;
     throw new Error(message);
   }
 
