@@ -3,7 +3,7 @@ import { type Access, McpServers } from "../common/access.ts";
 import { LIMITS } from "../common/limits.ts";
 import { OutputSchema } from "../common/output-schema.ts";
 import { oneOf } from "../common/schema.ts";
-import { CONTEXTS, ISOLATIONS, THINKING_LEVELS } from "../common/vocabulary.ts";
+import { CONTEXTS, ISOLATIONS, MEMORY_SCOPES, THINKING_LEVELS } from "../common/vocabulary.ts";
 
 export const FAMILIES = ["scout", "consult", "worker"] as const;
 
@@ -25,6 +25,7 @@ export const FIELD_SCHEMAS = {
   sessionStrategy: oneOf(["fork-at"]),
   context: oneOf(CONTEXTS),
   isolation: oneOf(ISOLATIONS),
+  memory: oneOf(MEMORY_SCOPES),
   background: Type.Boolean(),
   sandbox: Type.Boolean(),
   addDirs: Type.Array(Text),

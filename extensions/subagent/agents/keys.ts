@@ -15,8 +15,7 @@ const FOREIGN_KEYS =
   disabled x-openkosmos x-kosmos`.split(/\s+/);
 
 /** Common keys with no effect here, listed so that none is mistaken for a typo or for running text. */
-const HARMLESS_KEYS =
-  `id color temperature top_p category type version author tags dependencies memory aliases output hidden
+const HARMLESS_KEYS = `id color temperature top_p category type version author tags dependencies aliases output hidden
   argument-hint systemPromptMode prompt_mode defaultProgress defaultReads models modes names title emoji license metadata
   nickname_candidates initialPrompt`.split(/\s+/);
 

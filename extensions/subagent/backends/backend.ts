@@ -153,6 +153,8 @@ export interface RunChannel {
   askUser(dialog: Dialog): Promise<string | boolean | undefined>;
   /** Decides whether this one command may run outside the sandbox. Only a confined writer has it. */
   askToLeaveSandbox?(command: string, reason: string): Promise<{ allowed: boolean; why: string }>;
+  /** Carries out a call of the memory tool, and rejects with what to tell the child. Only an agent with a memory has it. */
+  useMemory?(call: unknown): Promise<string>;
   /** From now on, messages go to `steer`. One that it turns down with false becomes the next turn. */
   acceptSteering(steer: (message: string) => boolean): void;
 }
@@ -169,6 +171,8 @@ export interface Supports {
   /** Read-only rests on a mode of a program that we cannot vouch for, so it also runs whole in the sandbox if there is one. */
   readOnlyIsItsWord?: boolean;
   toolLists: boolean;
+  /** Where its child can call tools that the parent carries out, such as `ask_parent`. Absent when it cannot. */
+  parentTools?: "anywhere" | "on this machine";
   /** The levels that it takes. */
   thinking: readonly string[];
   maxTurns: boolean;

@@ -10,6 +10,8 @@ export const LIMITS = {
   concurrency: 16,
   taskBytes: 16 * MIB,
   agentFileBytes: MIB,
+  memoryIndexLines: 200,
+  memoryIndexBytes: 25_000,
   checkLength: 2000,
   overrideLength: 2000,
   checkAttempts: 20,

@@ -25,5 +25,7 @@ export function isLandingAction(word: string | undefined): word is LandingAction
   return LANDING_ACTIONS.some((action) => action === word);
 }
 
+export const MEMORY_SCOPES = ["user", "project", "local"] as const;
+
 /** The bundled agent that runs when a call in pi names none. */
 export const GENERAL_AGENT = "general";

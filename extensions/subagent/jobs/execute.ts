@@ -8,6 +8,7 @@ import { type RunAgent, withChecks } from "./checks.ts";
 import type { HeldWorktree } from "./held-worktree.ts";
 import { inWorkplace } from "./in-worktree.ts";
 import type { Job } from "./job.ts";
+import { memoryBriefing } from "./memory/briefing.ts";
 import { schemaPrompt } from "./output.ts";
 import { firstPrompt, withHandover } from "./prompts.ts";
 import { withSandbox } from "./sandbox.ts";
@@ -49,7 +50,8 @@ export async function execute(job: Job, planned: Execution): Promise<Failure | u
     if (history?.usage) job.receive({ type: "usage", usage: history.usage });
     return await inWorkplace(job, execution, ({ cwd, worktree, notice }) => {
       const task = brief.outputSchema ? paragraphs(execution.task, schemaPrompt(brief.outputSchema)) : execution.task;
-      const prompt = firstPrompt(task, history?.text, notice);
+      const memory = memoryBriefing(job, backend, settings.backends?.[backend.name] ?? {});
+      const prompt = firstPrompt(task, history?.text, paragraphs(memory, notice));
       const request: RunRequest = {
         ...brief,
         cwd,

@@ -8,6 +8,7 @@ import { Changes } from "../workspaces/changes/record.ts";
 import { Worktree } from "../workspaces/record.ts";
 import { Check, CheckResult } from "./check-record.ts";
 import { Life } from "./lifecycle.ts";
+import { Memory } from "./memory/folder.ts";
 
 export const JOB_ID = /^(job|wf)_[0-9a-f]{10}$/;
 
@@ -30,6 +31,7 @@ export const JobSpec = Type.Object({
   checks: Type.Optional(Type.Array(Check)),
   /** The agent's own number, which outranks the setting. */
   checkAttempts: Type.Optional(Type.Integer()),
+  memory: Type.Optional(Memory),
   /** Pins the job to one account. */
   account: Type.Optional(Type.String()),
 });

@@ -9,6 +9,7 @@ import type { AskUser } from "./ask-user.ts";
 import { outOfBudget, usdLeftFor, watchBudget } from "./budget.ts";
 import type { Job } from "./job.ts";
 import { LOOP_NOTE, LOOP_WARNING, LoopWatch, STUCK } from "./loop-watch.ts";
+import { useMemory } from "./memory/actions.ts";
 import { judgeAnswer, OUTPUT_REPAIRS, repairPrompt, schemaMissed } from "./output.ts";
 import { withHandover } from "./prompts.ts";
 import { type RetryPolicy, withRetries } from "./retries.ts";
@@ -103,6 +104,7 @@ async function runWatched(job: Job, setup: TurnSetup, watch: LoopWatch, request:
 
 export function channelOf(job: Job, setup: TurnSetup, signal: AbortSignal, emit: RunChannel["emit"]): RunChannel {
   const { canAnswer, askUser, approvers, seat } = setup;
+  const { memory } = job.record.spec;
   const mayAskToLeave = approvers && job.record.spec.brief.confinement === "writer";
   const askParent = (question: string): Promise<string> => {
     const answer = job.ask(question);
@@ -115,6 +117,7 @@ export function channelOf(job: Job, setup: TurnSetup, signal: AbortSignal, emit:
     askToLeaveSandbox: mayAskToLeave
       ? (command, reason) => askToLeaveSandbox(job, approvers, { command, reason, signal })
       : undefined,
+    useMemory: memory && ((call) => useMemory(job, memory, call)),
     acceptSteering: (steer) => job.mailbox.steerWith(steer),
     askUser: async (dialog) => {
       const asked = askUser(job.record.spec.label, dialog, signal);

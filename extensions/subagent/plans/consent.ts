@@ -7,7 +7,7 @@ const StoredAnswer = Type.Object({ version: Type.Literal(1), path: Type.String()
 
 /** A file that came with the repository, and that the user may never have read. */
 export interface ConsentRequest {
-  kind: "agent" | "settings" | "setup" | "workflow";
+  kind: "agent" | "memory" | "settings" | "setup" | "workflow";
   path: string;
   digest: string;
   title: string;

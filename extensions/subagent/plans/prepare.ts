@@ -21,6 +21,7 @@ import { settleConfinement } from "./confinement.ts";
 import type { HistoryWish } from "./history.ts";
 import { instructionsForFollowUp } from "./instructions.ts";
 import { checkSharedRepository, whoSeesWhat } from "./isolation.ts";
+import { settleMemory } from "./memory.ts";
 import { chooseModel, type ModelSources } from "./models.ts";
 import { allPhases, type CommandPhase, type Phase, type Plan, type Step, stepsOf } from "./plan.ts";
 import { consentToAgent, loadSettings } from "./project.ts";
@@ -119,6 +120,7 @@ export async function preparePlan(
   for (const { agent, spec } of steps) {
     if (agent) await consentToAgent(agent, spec.backend, caller, settings);
   }
+  for (const step of steps) await settleMemory(step, caller, settings);
   await settleSetup(steps, caller, settings);
   const { task, inputs, budget, chained } = plan;
   return { task, inputs, budget, chained, phases, settings, conversation };

@@ -78,6 +78,7 @@ export function agentRequest(agent: Agent, backend: string): ConsentRequest {
       ? ["Shell: in a sandbox, where it can read your files, but change none and reach no network"]
       : []),
     ...(agent.sandbox ? ["Sandbox: on"] : []),
+    ...(agent.memory ? [`Memory: ${agent.memory}, a folder of notes that it reads and changes`] : []),
     ...(agent.cwd ? [`Folder: ${agent.cwd}`] : []),
     ...(agent.account ? [`Account: ${agent.account}`] : []),
     ...launches.map((launch) => `Launches: ${launch}`),

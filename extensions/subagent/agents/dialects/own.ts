@@ -1,7 +1,7 @@
 import { LIMITS } from "../../common/limits.ts";
 import { outputSchemaFaults } from "../../common/output-schema.ts";
 import { isRecord, parseJson } from "../../common/schema.ts";
-import { PERMISSIONS } from "../../common/vocabulary.ts";
+import { MEMORY_SCOPES, PERMISSIONS } from "../../common/vocabulary.ts";
 import type { Draft } from "../draft.ts";
 
 const SECONDS_PER: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600 };
@@ -32,6 +32,7 @@ export function readOwnKeys(draft: Draft): void {
   readAccess(draft);
   readSandbox(draft);
   readAddDirs(draft);
+  readMemory(draft);
 }
 
 export function asText(value: unknown): unknown {
@@ -136,6 +137,15 @@ function readSandbox(draft: Draft): void {
 function readAddDirs(draft: Draft): void {
   const value = draft.values.get("addDirs");
   draft.set("addDirs", "addDirs", typeof value === "string" ? splitCommas(value) : value);
+}
+
+/** Other tools put other values here, so a file that has one of those still loads. */
+function readMemory(draft: Draft): void {
+  const written = asWord(draft.values.get("memory"));
+  const scope = MEMORY_SCOPES.find((known) => known === written);
+  if (scope) draft.set("memory", "memory", scope);
+  else if (written && written !== "none")
+    draft.report("warning", "memory", "`memory` must be user, project or local. It is ignored.", "memory");
 }
 
 function readMisplacedReadOnly(draft: Draft): void {

@@ -18,6 +18,7 @@ export type Exported = Pick<
   | "skills"
   | "isolation"
   | "timeout"
+  | "memory"
 >;
 
 export interface Target {
@@ -39,9 +40,9 @@ export const TARGETS = {
   claude: {
     folder: ".claude/agents",
     extension: "md",
-    expresses: ["tools", "disallowedTools", "thinking", "maxTurns", "background", "skills", "isolation"],
+    expresses: ["tools", "disallowedTools", "thinking", "maxTurns", "background", "skills", "isolation", "memory"],
     spelling: CLAUDE_SPELLING,
-    write({ name, description, instructions, access, thinking, maxTurns, background, skills, isolation }) {
+    write({ name, description, instructions, access, thinking, maxTurns, background, skills, isolation, memory }) {
       const tools = toolsFor(access, CLAUDE_SPELLING);
       const effort = thinking === "off" || thinking === "minimal" ? "low" : thinking;
       const disallowedTools = access.disallowedTools.filter((tool) => tool.startsWith("mcp__")).join(", ") || undefined;
@@ -56,13 +57,16 @@ export const TARGETS = {
           maxTurns,
           background,
           skills,
+          memory,
           isolation: isolation && isolation !== "none" ? "worktree" : undefined,
         },
         instructions,
       );
     },
-    caveats: ({ isolation }) =>
-      isolation === "shared-worktree" ? ["shared-worktree became worktree, so each run there gets its own"] : [],
+    caveats: ({ isolation, memory, access }) => [
+      ...(isolation === "shared-worktree" ? ["shared-worktree became worktree, so each run there gets its own"] : []),
+      ...(memory && changesNoFiles(access) ? ["with memory, Claude Code also gives it Write and Edit"] : []),
+    ],
   },
   cursor: {
     folder: ".cursor/agents",

@@ -66,6 +66,7 @@ export const claude: Cli = {
   supports: {
     steer: false,
     resume: true,
+    parentTools: "on this machine",
     readOnly: true,
     readerShell: "ours",
     writerSandbox: "ours",
@@ -81,7 +82,6 @@ export const claude: Cli = {
   programs: () => [["claude"]],
   greets: true,
   credentials: CLAUDE_CREDENTIALS,
-  takesParentServer: true,
   stateFolders: (request) => ({ needed: [claudeFolder(request)] }),
 
   invoke({ request, scratch, parent, confinedShell }) {

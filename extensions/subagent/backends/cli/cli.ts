@@ -42,7 +42,6 @@ export interface Cli extends BackendFacts {
   /** Whether it prints something before it calls the model, so that silence at the start means trouble. */
   greets: boolean;
   credentials?: Credentials;
-  takesParentServer?: boolean;
   /** A CLI that has these runs in the outer sandbox when its job is confined. Any other must bring its own sandbox. */
   stateFolders?(request: RunRequest): StateFolders;
   /** A test in bash that is true when the CLI starts `confinedShell` for the user's sake, and not for the model's. */

@@ -48,6 +48,7 @@ export const codex: Cli = {
   supports: {
     steer: false,
     resume: true,
+    parentTools: "on this machine",
     readOnly: true,
     readerShell: "its own",
     writerSandbox: "its own",
@@ -65,7 +66,6 @@ export const codex: Cli = {
   userShellLimits,
   greets: true,
   credentials: { keys: ["CODEX_API_KEY", "CODEX_ACCESS_TOKEN"], folders: ["CODEX_HOME"] },
-  takesParentServer: true,
 
   invoke({ request, parent, scratch }) {
     // Codex keeps MCP tools behind a search, so the model has to be told of them.

@@ -70,8 +70,8 @@ class Attempt {
   }
 
   private async serveParent(): Promise<ParentServer | undefined> {
-    const hasTools = this.channel.askParent || this.channel.askToLeaveSandbox;
-    if (!this.cli.takesParentServer || !hasTools) return undefined;
+    const hasTools = this.channel.askParent || this.channel.askToLeaveSandbox || this.channel.useMemory;
+    if (!this.cli.supports.parentTools || !hasTools) return undefined;
     // The server listens on this machine's loopback, which a launcher's far side cannot reach.
     if (this.request.settings.launcher) return undefined;
     parentServer ??= import("./parent-server.ts");

@@ -55,6 +55,7 @@ export const opencode: Cli = {
   supports: {
     steer: false,
     resume: true,
+    parentTools: "on this machine",
     readOnly: true,
     readerShell: "ours",
     writerSandbox: "ours",
@@ -69,7 +70,6 @@ export const opencode: Cli = {
   programs: () => [["opencode"]],
   greets: false,
   credentials: { keys: ["OPENCODE_AUTH_CONTENT"], folders: ["XDG_DATA_HOME"] },
-  takesParentServer: true,
   stateFolders: opencodeState,
   // Runs that start together lock each other out of its one database.
   startsAlone: true,

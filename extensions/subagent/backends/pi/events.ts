@@ -1,4 +1,5 @@
 import { type Static, Type } from "@sinclair/typebox";
+import { messageOf } from "../../common/errors.ts";
 import { checked } from "../../common/schema.ts";
 import { paragraphs } from "../../common/text.ts";
 import { DIALOG_METHODS, type Ending, type RunChannel } from "../backend.ts";
@@ -120,6 +121,9 @@ export function piEventRule(
     when({ ...dialog, title: SIGNALS.leaveSandbox }, async ({ id, placeholder = "" }) =>
       answer(id, await decideOnLeaving(channel, placeholder).catch(() => undefined)),
     ),
+    when({ ...dialog, title: SIGNALS.memory }, async ({ id, placeholder = "" }) =>
+      answer(id, await replyFromMemory(channel, placeholder)),
+    ),
     relayDialogs(connection, channel),
     when({ statusKey: SIGNALS.progress, statusText: text }, ({ statusText }) =>
       emit({ type: "progress", text: statusText }),
@@ -146,6 +150,14 @@ export function relayDialogs(connection: PiConnection, channel: RunChannel): Rul
     const reply = await channel.askUser(request);
     connection.send({ type: "extension_ui_response", id: request.id, ...responseFields(reply) });
   });
+}
+
+async function replyFromMemory(channel: RunChannel, json: string): Promise<string> {
+  try {
+    return JSON.stringify({ text: await channel.useMemory?.(JSON.parse(json)) });
+  } catch (error) {
+    return JSON.stringify({ text: messageOf(error), isError: true });
+  }
 }
 
 /** The child takes the lack of a decision as a denial. */

@@ -35,6 +35,7 @@ export const PI: BackendFacts = {
   supports: {
     steer: true,
     resume: true,
+    parentTools: "anywhere",
     readOnly: true,
     toolLists: true,
     thinking: THINKING_LEVELS,

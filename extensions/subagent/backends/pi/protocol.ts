@@ -17,6 +17,8 @@ export const SIGNALS = {
   question: "deputy:question",
   /** It carries a `LeaveRequest` and is answered with a `LeaveDecision`, both as JSON. */
   leaveSandbox: "deputy:leave-sandbox",
+  /** It carries a call of the memory tool and is answered with a `MemoryReply`, both as JSON. */
+  memory: "deputy:memory",
   progress: "deputy:progress",
   note: "deputy:note",
   outOfTurns: "deputy:turns",
@@ -30,6 +32,7 @@ export type FarFile = Static<typeof FarFile>;
 
 export const LeaveRequest = Type.Object({ command: Type.String(), reason: Type.String() });
 export const LeaveDecision = Type.Object({ allowed: Type.Boolean(), why: Type.String() });
+export const MemoryReply = Type.Object({ text: Type.String(), isError: Type.Optional(Type.Boolean()) });
 
 export const Assignment = Type.Object({
   instructions: Type.String(),
@@ -44,6 +47,7 @@ export const Assignment = Type.Object({
   inheritMcpServers: Type.Boolean(),
   inheritProjectContext: Type.Boolean(),
   canAsk: Type.Boolean(),
+  hasMemory: Type.Optional(Type.Boolean()),
   isBehindLauncher: Type.Boolean(),
   /** Where to keep a copy of the conversation: in a file, or at the parent, which has this many entries already. */
   history: Type.Union([Type.Object({ file: Type.String() }), Type.Object({ entriesAtParent: Type.Integer() })]),

@@ -4,6 +4,7 @@ import { Refusal } from "../../common/errors.ts";
 import { shortPath } from "../../common/paths.ts";
 import { readProjectSettings } from "../../common/settings.ts";
 import { type ConsentRequest, rememberConsent } from "../../plans/consent.ts";
+import { memoryRequest } from "../../plans/memory.ts";
 import { modelWish } from "../../plans/model-wish.ts";
 import { agentRequest, settingsRequest } from "../../plans/project.ts";
 import { setupRequest } from "../../plans/worktree-setup.ts";
@@ -26,14 +27,17 @@ export const trust: Command = {
     if (flags.workflow && (flags.settings || flags.setup || words.length > 0))
       throw new Refusal("invalid", "Give --workflow by itself, and consent to the rest separately.");
     let request: ConsentRequest;
+    let forMemory: ConsentRequest | undefined;
     if (flags.workflow) request = requestForWorkflow(flags.workflow, { cwd, agentDir });
     else if (flags.setup) request = requestForSetup(cwd);
     else if (flags.settings) request = requestForSettings(cwd);
-    else request = await requestForAgent(nameFrom(words), flags);
+    else [request, forMemory] = await requestsForAgent(nameFrom(words), flags);
     await rememberConsent(agentDir, request, true);
+    if (forMemory) await rememberConsent(agentDir, forMemory, true);
+    const facts = [...request.facts, ...(forMemory?.facts ?? [])];
     return {
-      text: [`Allowed until it changes: ${shortPath(request.path, cwd)}`, ...request.facts].join("\n"),
-      json: { path: request.path, facts: request.facts },
+      text: [`Allowed until it changes: ${shortPath(request.path, cwd)}`, ...facts].join("\n"),
+      json: { path: request.path, facts },
     };
   },
 };
@@ -63,11 +67,11 @@ function requestForWorkflow(name: string, place: Place): ConsentRequest {
   return workflowRequest(workflow);
 }
 
-async function requestForAgent(name: string, flags: PlaceFlags): Promise<ConsentRequest> {
-  const { catalog, settings } = await openCatalog(flags);
+async function requestsForAgent(name: string, flags: PlaceFlags): Promise<[ConsentRequest, ConsentRequest?]> {
+  const { catalog, settings, cwd } = await openCatalog(flags);
   const agent = findAgent(catalog, name);
   if (agent.layer !== "project")
     throw new Refusal("invalid", `${agent.name} is a ${agent.layer} agent, which needs no consent.`);
   const { backend } = modelWish({}, agent, { settings, backends: knownBackends(settings) });
-  return agentRequest(agent, backend.name);
+  return [agentRequest(agent, backend.name), memoryRequest(agent, cwd)];
 }

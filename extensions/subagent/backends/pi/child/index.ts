@@ -14,6 +14,7 @@ import {
 } from "../protocol.ts";
 import { skipCompactionAfterAnswer } from "./compaction.ts";
 import { keepHistory } from "./history.ts";
+import { addMemoryTool } from "./memory-tool.ts";
 import { selectModel } from "./model.ts";
 import { addParentTools } from "./parent-tools.ts";
 import { confineTools } from "./sandbox.ts";
@@ -53,6 +54,7 @@ export default function childExtension(pi: ExtensionAPI): void {
       if (assignment.accountVariables.length > 0) preferAccountKey(ctx, assignment.accountVariables);
       await selectModel(pi, ctx, assignment);
       if (assignment.canAsk) addParentTools(pi);
+      if (assignment.hasMemory) addMemoryTool(pi);
       if (assignment.sandbox) confineTools(pi, ctx, assignment, assignment.sandbox);
       await limitTools(pi, ctx, assignment, turnedOffTools);
       if (assignment.maxTurns) limitTurns(pi, assignment.maxTurns);
