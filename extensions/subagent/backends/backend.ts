@@ -1,5 +1,6 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Access, McpServers } from "../common/access.ts";
+import type { Image } from "../common/attachments.ts";
 import { OutputSchema } from "../common/output-schema.ts";
 import { oneOf } from "../common/schema.ts";
 import type { BackendSettings } from "../common/settings.ts";
@@ -92,6 +93,8 @@ export interface PiParent {
 
 export interface RunRequest extends Brief {
   task: string;
+  /** They go with `task`, and are set only for a backend that supports images. */
+  images?: Image[];
   resume?: Conversation;
   /** What is left of a budget in dollars, for a backend that tells its cost only at the end but can stop by itself. */
   usdLeft?: number;
@@ -177,6 +180,8 @@ export interface Supports {
   thinking: readonly string[];
   maxTurns: boolean;
   cost: boolean;
+  /** Absent when it takes no images. With `unconfirmed`, it may keep them from a model without saying so. */
+  images?: "yes" | "unconfirmed";
   /** Who confines a read-only agent's shell: our sandbox, or one that the backend brings. Absent when it gets no shell. */
   readerShell?: "ours" | "its own";
   /** The same for a writer. Absent when a writer cannot be confined on this backend. */

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
@@ -8,6 +9,7 @@ import writeFileAtomic from "write-file-atomic";
 import { hasCode, messageOf, Refusal } from "./errors.ts";
 import { LIMITS, MIB } from "./limits.ts";
 
+const NOT_TEXT = "it is not UTF-8 text. Save it as UTF-8";
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
 function checkSize(bytes: number, maxBytes: number): void {
@@ -16,7 +18,7 @@ function checkSize(bytes: number, maxBytes: number): void {
 
 function unreadable(name: string, error: unknown): Refusal {
   const isEncoding = hasCode(error, "ERR_ENCODING_INVALID_ENCODED_DATA");
-  const cause = isEncoding ? "it is not UTF-8 text. Save it as UTF-8" : messageOf(error);
+  const cause = isEncoding ? NOT_TEXT : messageOf(error);
   return new Refusal("invalid", `Cannot read ${name}: ${cause}.`);
 }
 
@@ -32,6 +34,17 @@ export function readText(path: string): string {
 
 /** The same for a pipe, which tells no size and may never end. */
 export async function readStreamedText(stream: AsyncIterable<Buffer>, name: string, maxBytes: number): Promise<string> {
+  const text = decodeText(await readStreamed(stream, name, maxBytes));
+  if (text === undefined) throw new Refusal("invalid", `Cannot read ${name}: ${NOT_TEXT}.`);
+  return text;
+}
+
+/** Undefined for bytes that are not UTF-8. */
+export function decodeText(bytes: Buffer): string | undefined {
+  return isUtf8(bytes) ? utf8.decode(bytes) : undefined;
+}
+
+export async function readStreamed(stream: AsyncIterable<Buffer>, name: string, maxBytes: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   try {
@@ -40,7 +53,7 @@ export async function readStreamedText(stream: AsyncIterable<Buffer>, name: stri
       checkSize(bytes, maxBytes);
       chunks.push(chunk);
     }
-    return utf8.decode(Buffer.concat(chunks));
+    return Buffer.concat(chunks);
   } catch (error) {
     throw unreadable(name, error);
   }

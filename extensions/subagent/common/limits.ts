@@ -9,6 +9,10 @@ export const LIMITS = {
   workflowDepth: 64,
   concurrency: 16,
   taskBytes: 16 * MIB,
+  /** Of all the files that are attached to one task. The images of a conversation may take as much again. */
+  attachmentBytes: 16 * MIB,
+  attachedImages: 20,
+  conversationImages: 10,
   agentFileBytes: MIB,
   memoryIndexLines: 200,
   memoryIndexBytes: 25_000,

@@ -8,6 +8,7 @@ import { type CheckResult, checkFigures, describeCheck, notRun, quotedCommand } 
 import { withCheckSandbox } from "./check-sandbox.ts";
 import { screenCheck } from "./check-screening.ts";
 import type { Job } from "./job.ts";
+import { nextTurn } from "./prompts.ts";
 import { channelOf, runTurns, sendBack, type TurnSetup } from "./turns.ts";
 
 const RECORDED_OUTPUT_LENGTH = 1500;
@@ -121,7 +122,7 @@ class CheckedWork {
   private requestForMessages(first: RunRequest): RunRequest | undefined {
     const { mailbox, record } = this.job;
     if (!mailbox.hasUnread || !record.conversation) return undefined;
-    return { ...first, task: fromParent(mailbox.takeUnread().join("\n\n")), resume: record.conversation };
+    return nextTurn(first, fromParent(mailbox.takeUnread().join("\n\n")), record.conversation);
   }
 }
 

@@ -1,11 +1,13 @@
 import type { Failure, PiParent, RunRequest } from "../backends/backend.ts";
 import type { Usage } from "../backends/usage.ts";
+import { type Attachment, type Image, isImage, withTextFiles } from "../common/attachments.ts";
 import { asAccount, settingsOnMachineOf } from "../common/machines.ts";
 import type { Settings } from "../common/settings.ts";
 import { paragraphs } from "../common/text.ts";
 import { spentBudget } from "./budget.ts";
 import { type RunAgent, withChecks } from "./checks.ts";
 import type { HeldWorktree } from "./held-worktree.ts";
+import { offerImages } from "./images.ts";
 import { inWorkplace } from "./in-worktree.ts";
 import type { Job } from "./job.ts";
 import { memoryBriefing } from "./memory/briefing.ts";
@@ -16,8 +18,9 @@ import type { TurnSetup } from "./turns.ts";
 
 export interface Execution extends Omit<TurnSetup, "retryPolicy"> {
   task: string;
+  attachments?: Attachment[];
   /** What the child is told of the parent's conversation, and what it cost to prepare. */
-  history?(signal: AbortSignal): Promise<{ text: string; usage?: Usage }>;
+  history?(signal: AbortSignal): Promise<{ text: string; images?: Image[]; usage?: Usage }>;
   /** For a job that was paused, the prompt that takes the place of its first one. */
   goOn?(first: string, notice: string | undefined): string;
   settings: Settings;
@@ -48,16 +51,26 @@ export async function execute(job: Job, planned: Execution): Promise<Failure | u
     if (!job.log.entries.some(({ kind }) => kind === "task")) job.log.add("task", execution.task);
     const history = await execution.history?.(job.signal);
     if (history?.usage) job.receive({ type: "usage", usage: history.usage });
+    const { attachments = [] } = execution;
+    const allImages = [...(history?.images ?? []), ...attachments.filter(isImage)];
+    const { images, aboutImages } = offerImages(job, backend, allImages);
     return await inWorkplace(job, execution, ({ cwd, worktree, notice }) => {
-      const task = brief.outputSchema ? paragraphs(execution.task, schemaPrompt(brief.outputSchema)) : execution.task;
+      const task = paragraphs(
+        withTextFiles(execution.task, attachments),
+        aboutImages,
+        brief.outputSchema && schemaPrompt(brief.outputSchema),
+      );
       const memory = memoryBriefing(job, backend, settings.backends?.[backend.name] ?? {});
       const prompt = firstPrompt(task, history?.text, paragraphs(memory, notice));
+      const sent = execution.goOn?.(prompt, notice) ?? prompt;
       const request: RunRequest = {
         ...brief,
         cwd,
         origin: brief.cwd,
         worktree,
-        task: execution.goOn?.(prompt, notice) ?? prompt,
+        task: sent,
+        // A job that goes on in its own conversation is not given its first prompt, or the images, again.
+        images: sent.startsWith(prompt) ? images : undefined,
         resume: record.conversation,
         settings: settings.backends?.[backend.name] ?? {},
         startupSeconds: settings.startupSeconds,

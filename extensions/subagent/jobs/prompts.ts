@@ -1,3 +1,4 @@
+import type { Conversation, RunRequest } from "../backends/backend.ts";
 import { headAndTail, paragraphs } from "../common/text.ts";
 import type { Job } from "./job.ts";
 import type { TranscriptEntry } from "./record.ts";
@@ -37,6 +38,11 @@ export function withHandover(task: string, job: Job, cutOffBy: string): string {
   if (done.length === 0) return task;
   const lead = `An earlier attempt was cut off by ${cutOffBy}. Its changes are still in place: check them, and go on from there. It had got this far:`;
   return paragraphs(task, `${lead}\n${headAndTail(done.join("\n"), HANDOVER_BYTES, "\n[…]\n")}`);
+}
+
+/** A further turn in the same conversation, which already holds the task's images. */
+export function nextTurn(first: RunRequest, task: string, resume: Conversation | undefined): RunRequest {
+  return { ...first, task, resume, images: undefined };
 }
 
 export const GO_ON =

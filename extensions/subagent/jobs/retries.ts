@@ -3,7 +3,7 @@ import type { Ending, Failure, RunRequest } from "../backends/backend.ts";
 import { STOPPED } from "../backends/failures.ts";
 import { counted, oneLine } from "../common/text.ts";
 import type { Job } from "./job.ts";
-import { GO_ON, withHandover, workSince } from "./prompts.ts";
+import { GO_ON, nextTurn, withHandover, workSince } from "./prompts.ts";
 
 const LONGEST_BACKOFF_MS = 60_000;
 /** A stated wait that is longer than this is no longer passing trouble. */
@@ -63,7 +63,7 @@ async function waitVisibly(job: Job, ms: number, what: string, { cause }: Failur
 /** The request that goes on from a turn that had already done some of its work. */
 function takenUp(job: Job, first: RunRequest, canResume: boolean): RunRequest {
   const { conversation } = job.record;
-  if (canResume && conversation) return { ...first, task: GO_ON, resume: conversation };
+  if (canResume && conversation) return nextTurn(first, GO_ON, conversation);
   job.note("Its conversation could not be continued, so it started again, told what it had already done.");
   return { ...first, task: withHandover(first.task, job, "a failure of the provider") };
 }

@@ -11,7 +11,7 @@ import type { Job } from "./job.ts";
 import { LOOP_NOTE, LOOP_WARNING, LoopWatch, STUCK } from "./loop-watch.ts";
 import { useMemory } from "./memory/actions.ts";
 import { judgeAnswer, OUTPUT_REPAIRS, repairPrompt, schemaMissed } from "./output.ts";
-import { withHandover } from "./prompts.ts";
+import { nextTurn, withHandover } from "./prompts.ts";
 import { type RetryPolicy, withRetries } from "./retries.ts";
 
 export interface TurnSetup {
@@ -48,7 +48,7 @@ export async function runTurns(job: Job, setup: TurnSetup, first: RunRequest): P
     }
     const { conversation } = job.record;
     if (!job.mailbox.hasUnread || job.signal.aborted || !conversation) return undefined;
-    request = { ...first, task: fromParent(job.mailbox.takeUnread().join("\n\n")), resume: conversation };
+    request = nextTurn(first, fromParent(job.mailbox.takeUnread().join("\n\n")), conversation);
   }
   return STOPPED;
 }
@@ -66,7 +66,7 @@ function keepMatchingJson({ log }: Job, schema: OutputSchema): string[] | undefi
 export function sendBack(job: Job, backend: Backend, first: RunRequest, task: string, cause: string): RunRequest {
   const { conversation } = job.record;
   job.log.supersedeAnswers();
-  if (backend.supports.resume && conversation) return { ...first, task, resume: conversation };
+  if (backend.supports.resume && conversation) return nextTurn(first, task, conversation);
   job.note(`Its conversation could not be continued after ${cause}, so it started again, told what it had done.`);
   return { ...first, task: paragraphs(withHandover(first.task, job, cause), task) };
 }
@@ -99,7 +99,7 @@ async function runWatched(job: Job, setup: TurnSetup, watch: LoopWatch, request:
   if (ending.outcome === "budget") return outOfBudget(job) ?? ending;
   const wasInterrupted = interruption.signal.aborted && !job.signal.aborted && ending.outcome === "stopped";
   if (!wasInterrupted) return ending;
-  return runWatched(job, setup, watch, { ...request, task: fromParent(LOOP_WARNING), resume: job.record.conversation });
+  return runWatched(job, setup, watch, nextTurn(request, fromParent(LOOP_WARNING), job.record.conversation));
 }
 
 export function channelOf(job: Job, setup: TurnSetup, signal: AbortSignal, emit: RunChannel["emit"]): RunChannel {

@@ -2,6 +2,7 @@ import type { Place } from "../agents/folders.ts";
 import type { PiParent } from "../backends/backend.ts";
 import type { PiModels } from "../backends/pi/models.ts";
 import type { Usage } from "../backends/usage.ts";
+import type { Image } from "../common/attachments.ts";
 import type { Settings } from "../common/settings.ts";
 import type { ConsentSource } from "./consent.ts";
 
@@ -15,6 +16,12 @@ export interface Summary {
 export interface ParentConversation {
   /** The text of each message, with the oldest first. */
   messages: string[];
+  /** Those of its images that may be passed on, under the names that `messages` gives them. */
+  images: Image[];
+  /** How many images it has in all. */
+  imageCount: number;
+  /** Why `images` holds fewer than that, if it does. */
+  whyFewerImages: string;
   /** Only the parent can do this, so a plan that leaves its process takes `summary` along instead. */
   summarise(messages: string, signal: AbortSignal): Promise<Summary>;
   summary?: Summary;

@@ -1,5 +1,5 @@
 import { aborted } from "node:util";
-import { headAndTail } from "../common/text.ts";
+import { counted, headAndTail } from "../common/text.ts";
 import type { ContextMode } from "../common/vocabulary.ts";
 import type { Execution } from "../jobs/execute.ts";
 import type { ParentConversation, Summary } from "./caller.ts";
@@ -45,6 +45,14 @@ function newestThatFit(messages: string[], room: number): string[] {
   return kept.reverse();
 }
 
+/** Says which of the conversation's images a step does not get. */
+export function historyNotes({ images, imageCount, whyFewerImages }: ParentConversation, mode: ContextMode): string[] {
+  const leftOut = mode === "full" ? imageCount - images.length : imageCount;
+  if (leftOut === 0) return [];
+  const why = mode === "full" ? whyFewerImages : 'a summary holds only text. Use context "full", or attach the files';
+  return [`The agent did not get ${counted(leftOut, "image")} from the conversation, because ${why}.`];
+}
+
 /** The jobs of one run use one source. They share one summary, whose cost goes to the job that takes it first. */
 export function historySource(conversation: ParentConversation): HistorySource {
   let writing: Promise<Summary> | undefined;
@@ -61,9 +69,9 @@ export function historySource(conversation: ParentConversation): HistorySource {
   }
 
   return ({ mode, contextWindow }) => {
-    const { messages } = conversation;
+    const { messages, images } = conversation;
     if (messages.length === 0) return undefined;
-    if (mode === "full") return async () => ({ text: fitConversation(messages, contextWindow) });
+    if (mode === "full") return async () => ({ text: fitConversation(messages, contextWindow), images });
     return takeSummary;
   };
 }

@@ -1,3 +1,4 @@
+import type { Attachable } from "../common/attachments.ts";
 import type { Budget } from "../common/budget.ts";
 import type { OutputSchema } from "../common/output-schema.ts";
 import type { ContextMode, Isolation, Scope } from "../common/vocabulary.ts";
@@ -10,6 +11,8 @@ export interface Plan {
   task?: string;
   /** Fills `{inputs.NAME}`. The defaults are already applied. */
   inputs?: Record<string, unknown>;
+  /** Attached to the task of every step. A plan that is stored has only paths here. */
+  files?: Attachable[];
   /** For all its jobs together, and all attempts at it. */
   budget?: Budget;
   /** Whether tasks hold placeholders, and a failure ends the plan. Otherwise they are literal and independent. */

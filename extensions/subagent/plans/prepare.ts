@@ -4,6 +4,7 @@ import { plainSetup } from "../backends/pi/launch.ts";
 import { type PiModels, withAccountModels } from "../backends/pi/models.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
 import { Backends } from "../backends/registry.ts";
+import { type Attachable, type Attachment, emptyFileNotes, readAttachments } from "../common/attachments.ts";
 import { isRefusal, Refusal } from "../common/errors.ts";
 import { isFolder } from "../common/files.ts";
 import { LIMITS, MIB } from "../common/limits.ts";
@@ -18,7 +19,7 @@ import type { Caller, ParentConversation } from "./caller.ts";
 import { settleChecks } from "./checks.ts";
 import { commandSpecOf } from "./commands.ts";
 import { settleConfinement } from "./confinement.ts";
-import type { HistoryWish } from "./history.ts";
+import { type HistoryWish, historyNotes } from "./history.ts";
 import { instructionsForFollowUp } from "./instructions.ts";
 import { checkSharedRepository, whoSeesWhat } from "./isolation.ts";
 import { settleMemory } from "./memory.ts";
@@ -47,6 +48,8 @@ export interface PreparedPlan extends Pick<Plan, "task" | "inputs" | "budget" | 
   written?: Plan;
   /** Set when a step is told of the parent's conversation. */
   conversation?: ParentConversation;
+  /** The plan's files, as they were when it was prepared. */
+  attachments?: Attachment[];
 }
 
 export function checkTask(task: string): void {
@@ -99,7 +102,8 @@ export async function preparePlan(
       return { ...prepared, notes: [...notes, note] };
     }
     conversation ??= caller.conversation();
-    return { ...prepared, history: { mode: context, contextWindow: choice.contextWindow } };
+    const history = { mode: context, contextWindow: choice.contextWindow };
+    return { ...prepared, notes: [...notes, ...historyNotes(conversation, context)], history };
   }
 
   async function prepareCommand(phase: CommandPhase, specs: JobSpec[]): Promise<PreparedStep> {
@@ -111,11 +115,12 @@ export async function preparePlan(
     return { task: phase.command.run, spec, notes: missesChanges ? [note] : [] };
   }
 
+  const attachments = await readAttachments(plan.files ?? [], caller.cwd);
   const phases = await prepareAll(plan.phases, prepareStep, prepareCommand, knownProblems);
   const steps = stepsAndCommandsOf(phases);
   await checkSharedRepository(steps.map(({ spec }) => spec));
   const isolationNote = phases.length > 1 && whoSeesWhat(stepsOf(phases).map(({ spec }) => spec.isolation));
-  steps[0]?.notes.unshift(...settingsNotes, ...(isolationNote ? [isolationNote] : []));
+  steps[0]?.notes.unshift(...settingsNotes, ...emptyFileNotes(attachments), ...(isolationNote ? [isolationNote] : []));
   dropRepeatedNotes(steps);
   for (const { agent, spec } of steps) {
     if (agent) await consentToAgent(agent, spec.backend, caller, settings);
@@ -123,7 +128,7 @@ export async function preparePlan(
   for (const step of steps) await settleMemory(step, caller, settings);
   await settleSetup(steps, caller, settings);
   const { task, inputs, budget, chained } = plan;
-  return { task, inputs, budget, chained, phases, settings, conversation };
+  return { task, inputs, budget, chained, phases, settings, conversation, attachments };
 }
 
 /** Asking pi for its models can start a process, so a plan asks only when a step needs them, and only once. */
@@ -198,8 +203,10 @@ export async function prepareFollowUp(
   step: Step,
   caller: Caller,
   pool: PiPool,
+  files: Attachable[],
 ): Promise<PreparedPlan> {
   checkTask(step.task);
+  const attachments = await readAttachments(files, caller.cwd);
   const { id, conversation, account, worktree, life } = record;
   const { settings, notes } = await loadSettings(caller);
   const backend = new Backends(pool, settings).get(record.spec.backend);
@@ -248,11 +255,15 @@ export async function prepareFollowUp(
     isUsersMessage: step.isUsersMessage,
     override: overrideOf(step),
     spec,
-    notes: [...notes, step.note, sandboxNote, ...budgetNotes(backend, spec.budget)].filter(
-      (note) => note !== undefined,
-    ),
+    notes: [
+      ...notes,
+      step.note,
+      ...emptyFileNotes(attachments),
+      sandboxNote,
+      ...budgetNotes(backend, spec.budget),
+    ].filter((note) => note !== undefined),
     inherited: { continues: id, firstTask: record.firstTask ?? record.task, conversation, account, worktree },
   };
   await settleSetup([followUp], caller, settings);
-  return { chained: false, phases: [{ kind: "step", steps: [followUp] }], settings };
+  return { chained: false, phases: [{ kind: "step", steps: [followUp] }], settings, attachments };
 }

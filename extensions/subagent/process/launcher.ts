@@ -55,8 +55,14 @@ function scratchSteps({ folder, files }: Scratch): string[] {
     `trap ${shellWord(`rm -rf ${shellWord(folder)}`)} EXIT`,
     "trap 'exit 1' HUP PIPE",
     `mkdir -p ${Array.from(folders, shellWord).join(" ")}`,
-    ...Array.from(files, ([path, content]) => `printf %s ${shellWord(content)} >${shellWord(path)}`),
+    ...Array.from(files, ([path, content]) => `${printing(content)} >${shellWord(path)}`),
   ];
+}
+
+/** A shell's word cannot hold every byte, so a file that is not text travels as base64. */
+function printing(content: string | Buffer): string {
+  if (typeof content === "string") return `printf %s ${shellWord(content)}`;
+  return `printf %s ${shellWord(content.toString("base64"))} | base64 -d`;
 }
 
 export function remoteGuardScript(guard: string, args: string[]): string {

@@ -6,7 +6,7 @@ import { join, posix } from "node:path";
 /** Files that a child needs for as long as it runs, on whichever machine that is. */
 export class Scratch {
   readonly folder: string;
-  readonly files = new Map<string, string>();
+  readonly files = new Map<string, string | Buffer>();
   private readonly programs = new Set<string>();
   private isWritten = false;
 
@@ -16,7 +16,7 @@ export class Scratch {
   }
 
   /** Returns the path at which the child will find it. */
-  file(name: string, content: string): string {
+  file(name: string, content: string | Buffer): string {
     this.files.set(`${this.folder}/${name}`, content);
     return `${this.folder}/${name}`;
   }

@@ -27,7 +27,7 @@ import { startAhead } from "./start-ahead.ts";
  */
 export function dispatcherFor(
   { jobs, pool }: { jobs: Jobs; pool: PiPool },
-  { settings, chained, conversation }: PreparedPlan,
+  { settings, chained, conversation, attachments }: PreparedPlan,
   { session, cwd, parent, canAnswer, detached }: Starter,
   askUser: AskUser,
   workflow: string | undefined,
@@ -93,7 +93,12 @@ export function dispatcherFor(
       const approvers = { sandbox: settings.sandbox, askUser, askReviewer };
       const execution = { task, history, backend, settings, parent, canAnswer, askUser, approvers, seat, folder };
       const sharedWorktree = worktreeOf(job);
-      jobs.enqueue(job, settings.concurrency, () => execute(job, { ...execution, sharedWorktree, goOn }), seat);
+      jobs.enqueue(
+        job,
+        settings.concurrency,
+        () => execute(job, { ...execution, attachments, sharedWorktree, goOn }),
+        seat,
+      );
     },
     async expect(steps, current) {
       // The current jobs take their own children first, or they would take the ones meant for these steps.

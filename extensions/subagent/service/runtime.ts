@@ -2,6 +2,14 @@ import type { Failure } from "../backends/backend.ts";
 import { STOPPED } from "../backends/failures.ts";
 import type { PiPool } from "../backends/pi/pool.ts";
 import { Backends } from "../backends/registry.ts";
+import {
+  type Attachable,
+  type Attachment,
+  isImage,
+  namesOf,
+  readAttachments,
+  withTextFiles,
+} from "../common/attachments.ts";
 import { isRefusal, Refusal } from "../common/errors.ts";
 import { readUserSettings } from "../common/settings.ts";
 import type { AskUser } from "../jobs/ask-user.ts";
@@ -144,37 +152,55 @@ export class Runtime {
   }
 
   /** The plan of a new job with the history of exactly this finished one. Start it through `withoutRivals`. */
-  prepareFollowUp(id: string, step: Step, caller: Caller): Promise<PreparedPlan> {
+  prepareFollowUp(id: string, step: Step, caller: Caller, files: Attachable[] = []): Promise<PreparedPlan> {
     const { record } = this.jobs.find(id);
     const task = followUpTask(this.jobs.store, record, step.task);
-    return prepareFollowUp(asItStands(this.jobs, record, this.backends()), { ...step, task }, caller, this.pool);
+    return prepareFollowUp(asItStands(this.jobs, record, this.backends()), { ...step, task }, caller, this.pool, files);
   }
 
   /**
    * Answers, steers or continues a job, whichever process runs it. One that has been continued before goes on from its
    * latest follow-up.
    */
-  async message(id: string, text: string, caller: Caller, from: Sender = "parent"): Promise<Sent> {
+  async message(
+    id: string,
+    text: string,
+    caller: Caller,
+    from: Sender = "parent",
+    files: Attachable[] = [],
+  ): Promise<Sent> {
     checkTask(text);
+    const attachments = await readAttachments(files, caller.cwd);
     const { jobs } = this;
     const named = jobs.find(id);
     if (isHeadJob(named)) return { job: named, effect: await answerApproval(named, text, from) };
     const job = named.isOver ? jobs.find(latestFollowUp(jobs, named.record).id) : named;
     await jobs.until([job], () => !job.isRunClosing());
-    const sent = await (job.isOver ? this.continueJob(job, text, caller, from) : this.passOn(job, text, from));
-    if (!sent) return this.message(named.id, text, caller, from);
+    const sent = await (job.isOver
+      ? this.continueJob(job, text, caller, from, attachments)
+      : this.passOn(job, text, from, attachments));
+    if (!sent) return this.message(named.id, text, caller, from, attachments);
     if (job.id === named.id) return sent;
     return { ...sent, effect: `The latest follow-up of ${named.id} is ${job.id}. ${sent.effect}` };
   }
 
   /** Of two messages sent at once, only the first starts a follow-up. The second gets undefined, and is sent again. */
-  private async continueJob(job: Job, text: string, caller: Caller, from: Sender): Promise<Sent | undefined> {
+  private async continueJob(
+    job: Job,
+    text: string,
+    caller: Caller,
+    from: Sender,
+    attachments: Attachment[],
+  ): Promise<Sent | undefined> {
     const earlier = this.startingFollowUps.get(job.id);
     if (earlier) return Promise.allSettled([earlier]).then(() => undefined);
     const isOvertaken = (): boolean => latestFollowUp(this.jobs, job.record).id !== job.id;
-    const starting = this.prepareFollowUp(job.id, { task: text, isUsersMessage: from === "user" }, caller).then(
-      (plan) => this.withoutRivals(plan, () => (isOvertaken() ? [] : this.launch(plan, caller))),
-    );
+    const starting = this.prepareFollowUp(
+      job.id,
+      { task: text, isUsersMessage: from === "user" },
+      caller,
+      attachments,
+    ).then((plan) => this.withoutRivals(plan, () => (isOvertaken() ? [] : this.launch(plan, caller))));
     this.startingFollowUps.set(job.id, starting);
     try {
       const [next] = await starting;
@@ -188,7 +214,7 @@ export class Runtime {
   }
 
   /** Undefined when the job has ended without the message. */
-  private async passOn(job: Job, text: string, from: Sender): Promise<Sent | undefined> {
+  private async passOn(job: Job, text: string, from: Sender, attachments: Attachment[]): Promise<Sent | undefined> {
     const { id, spec } = job.record;
     const canSteer = this.backends().find(spec.backend)?.supports.steer;
     const effects = {
@@ -198,8 +224,11 @@ export class Runtime {
         ? `${id} will read the message as soon as it has started.`
         : `${spec.backend} cannot be steered, so ${id} gets the message as its next turn.`,
     };
-    const effect = await job.sendMessage(text, from);
-    if (effect !== "ending") return { job, effect: effects[effect] };
+    const effect = await job.sendMessage(withTextFiles(text, attachments), from);
+    const images = namesOf(attachments.filter(isImage));
+    const leftOut =
+      images && ` A running job takes only text, so it did not get ${images}. Send that once it has ended.`;
+    if (effect !== "ending") return { job, effect: effects[effect] + leftOut };
     await this.jobs.until([job], () => job.isOver);
     return undefined;
   }

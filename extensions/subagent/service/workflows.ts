@@ -40,8 +40,8 @@ export class Workflows {
     this.runtime = runtime;
   }
 
-  async prepare({ name, task, inputs }: WorkflowRequest, caller: Caller): Promise<PreparedWorkflow> {
-    return this.prepareSaved(findWorkflow(caller, name), { task, inputs }, caller);
+  async prepare({ name, ...given }: WorkflowRequest, caller: Caller): Promise<PreparedWorkflow> {
+    return this.prepareSaved(findWorkflow(caller, name), given, caller);
   }
 
   /** Goes on from the latest attempt at this run, in the run's own folder. The new attempt gets an id of its own. */

@@ -23,6 +23,7 @@ export interface Reading {
 
 /** What whoever starts a workflow may give it. */
 export interface Arguments {
+  files?: string[];
   task?: string;
   inputs?: Record<string, unknown>;
 }
@@ -61,7 +62,7 @@ export function planOf({ plan, inputs: declared, usesTask, faults }: Reading, gi
   const phases = structuredClone(plan.phases);
   const [first] = stepsOf(phases);
   if (first && notes.length > 0) first.note = notes.join(" ");
-  return { ...plan, phases, task, inputs };
+  return { ...plan, phases, task, inputs, files: given.files };
 }
 
 function inputProblem(name: string, value: unknown, declared: string[]): string | undefined {

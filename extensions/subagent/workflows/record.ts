@@ -76,6 +76,7 @@ export const RunRecord = Type.Object({
   given: Type.Optional(
     Type.Object({
       task: Type.Optional(Type.String()),
+      files: Type.Optional(Type.Array(Type.String())),
       inputs: Type.Optional(Type.Record(Type.String(), Type.Unknown())),
     }),
   ),

@@ -42,11 +42,21 @@ export class Work {
       // Later phases were paid for with the gaps that a tolerant fan-out left, so one that completed stands as it is.
       keepsFailures = Boolean(phase.tolerateFailures) && this.reach(phaseNode, tasks)?.node.status === "completed";
     }
+    // A step is done again when an attached file has changed.
+    const attachments = (this.run.plan.attachments ?? []).map((attachment) => digestOf(JSON.stringify(attachment)));
     const assignments = tasks.map((task, slot) => {
       const step = phase.steps[slot] ?? phase.steps[0];
       const node = phaseNode.children[slot] ?? phaseNode;
       const { agent, brief, checks, isolation } = step.spec;
-      const before = this.reach(node, [task, agent, brief.cwd, brief.outputSchema, checks, isolation])?.job;
+      const before = this.reach(node, [
+        task,
+        agent,
+        brief.cwd,
+        brief.outputSchema,
+        checks,
+        isolation,
+        ...attachments,
+      ])?.job;
       const stands = before && (keepsFailures || statusOf(before.life) === "success");
       const job = this.jobFor(node, step, task, stands ? before : undefined);
       if (before && job !== before && wasCutOff(before)) this.run.dispatcher.inherit(job, before);

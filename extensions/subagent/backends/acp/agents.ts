@@ -16,6 +16,8 @@ const supports = {
   thinking: [],
   maxTurns: false,
   cost: false,
+  // Each agent says as it starts whether it takes images, and one that does not gets a note then.
+  images: "yes" as const,
 };
 
 const KNOWN_PROGRAMS = ["claude", "codex", "copilot", "cursor", "gemini", "goose", "grok", "kimi", "qwen"];

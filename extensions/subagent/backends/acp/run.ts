@@ -2,11 +2,13 @@ import { Readable, Writable } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
 import {
   type ClientContext,
+  type ContentBlock,
   ndJsonStream,
   PROTOCOL_VERSION,
   RequestError,
   type StopReason,
 } from "@agentclientprotocol/sdk";
+import { type Image, namesOf } from "../../common/attachments.ts";
 import { messageOf } from "../../common/errors.ts";
 import { LIMITS } from "../../common/limits.ts";
 import type { Child } from "../../process/child.ts";
@@ -23,6 +25,7 @@ import {
   slowStart,
   unfinished,
 } from "../failures.ts";
+import { imageBlocks } from "../images.ts";
 import { maybeNumber, when } from "../patterns.ts";
 import { findProgram } from "../programs.ts";
 import type { AcpAgent } from "./agent.ts";
@@ -65,13 +68,16 @@ function converse(turn: Turn, child: Child): Promise<Ending> {
     maxMessageBytes: LIMITS.protocolLineLength,
   });
   return turn.client.app.connectWith(stream, async (peer) => {
-    const sessionId = await handshake(turn, peer);
-    return prompt(turn, peer, sessionId);
+    const { sessionId, takesImages } = await handshake(turn, peer);
+    return prompt(turn, peer, sessionId, imagesFor(turn, takesImages));
   });
 }
 
-/** Does all that comes before the prompt, within the start-up deadline. Gives the session's id. */
-async function handshake({ agent, request, channel, run }: Turn, peer: ClientContext): Promise<string> {
+/** Does all that comes before the prompt, within the start-up deadline. */
+async function handshake(
+  { agent, request, channel, run }: Turn,
+  peer: ClientContext,
+): Promise<{ sessionId: string; takesImages: boolean }> {
   const handshakeDone = run.expectHandshake(() => slowStart(agent, request.startupSeconds));
   const { agentCapabilities } = await peer.request("initialize", {
     protocolVersion: PROTOCOL_VERSION,
@@ -86,15 +92,22 @@ async function handshake({ agent, request, channel, run }: Turn, peer: ClientCon
   await selectModel(peer, agent, session, request, channel);
   if (request.access.permission === "read-only") await enterReadOnlyMode(peer, agent, session, request, channel);
   handshakeDone();
-  return session.sessionId;
+  return { sessionId: session.sessionId, takesImages: agentCapabilities?.promptCapabilities?.image === true };
 }
 
-async function prompt(turn: Turn, peer: ClientContext, sessionId: string): Promise<Ending> {
-  turn.client.beginTurn();
-  const replying = peer.request("session/prompt", {
-    sessionId,
-    prompt: [{ type: "text", text: promptWithInstructions(turn.request) }],
+function imagesFor({ agent, request: { images = [] }, channel }: Turn, takesImages: boolean): Image[] {
+  if (takesImages || images.length === 0) return images;
+  channel.emit({
+    type: "note",
+    text: `${agent.name} cannot take images, so the agent did not see: ${namesOf(images)}.`,
   });
+  return [];
+}
+
+async function prompt(turn: Turn, peer: ClientContext, sessionId: string, images: Image[]): Promise<Ending> {
+  turn.client.beginTurn();
+  const text: ContentBlock = { type: "text", text: promptWithInstructions(turn.request) };
+  const replying = peer.request("session/prompt", { sessionId, prompt: [text, ...imageBlocks(images)] });
   turn.run.onStop(async () => {
     await peer.notify("session/cancel", { sessionId });
     await replying;

@@ -28,9 +28,14 @@ function listedMcpTools({ permission, tools = [] }: Access): string[] {
 }
 
 /** Claude Code inlines the file that an `@` names, unless the message is marked as put together by a program. */
-function taskInput(task: string): Pick<Invocation, "args" | "stdin"> {
-  const content = task.trimStart().startsWith("/") ? `Your task:\n${task}` : task;
-  if (!content.includes("@")) return { args: [], stdin: content };
+function taskInput({ task, images = [] }: RunRequest): Pick<Invocation, "args" | "stdin"> {
+  const text = task.trimStart().startsWith("/") ? `Your task:\n${task}` : task;
+  if (!text.includes("@") && images.length === 0) return { args: [], stdin: text };
+  const imageBlocks = images.map(({ mimeType, data }) => ({
+    type: "image",
+    source: { type: "base64", media_type: mimeType, data },
+  }));
+  const content = images.length > 0 ? [...imageBlocks, { type: "text", text }] : text;
   const message = { type: "user", message: { role: "user", content }, client_composed: true };
   return { args: ["--input-format", "stream-json"], stdin: `${JSON.stringify(message)}\n` };
 }
@@ -74,6 +79,7 @@ export const claude: Cli = {
     thinking: ["low", "medium", "high", "xhigh", "max"],
     maxTurns: true,
     cost: true,
+    images: "yes",
   },
   install: "run `npm install -g @anthropic-ai/claude-code`",
   login: "run `claude auth login`",
@@ -96,7 +102,7 @@ export const claude: Cli = {
       },
     };
     const settings = claudeSettings(request, listedMcpTools(request.access), confinedShell);
-    const input = taskInput(request.task);
+    const input = taskInput(request);
     const args = [
       ...["--print", "--output-format", "stream-json", "--verbose"],
       ...accessArguments(request, confinedShell !== undefined),
@@ -146,7 +152,7 @@ function throughClaude(name: string, keyVariable: string, baseUrl: string): Cli 
   const cli: Cli = {
     ...claude,
     name,
-    supports: { ...claude.supports, cost: false },
+    supports: { ...claude.supports, cost: false, images: "unconfirmed" },
     login: `set ${keyVariable} to a valid key`,
     loginCheck: undefined,
     needs: keyVariable,

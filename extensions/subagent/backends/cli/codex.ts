@@ -1,5 +1,6 @@
 import { promptWithInstructions } from "../child-run.ts";
 import { reported } from "../failures.ts";
+import { imageFiles } from "../images.ts";
 import { anything, firstOf, maybeNumber, maybeText, type Rule, text, when } from "../patterns.ts";
 import { resultText } from "../tool-results.ts";
 import { type Cli, isOffline, option, PARENT_WAIT_MS } from "./cli.ts";
@@ -57,6 +58,7 @@ export const codex: Cli = {
     thinking: ["minimal", "low", "medium", "high", "xhigh"],
     maxTurns: false,
     cost: false,
+    images: "unconfirmed",
   },
   install: "run `npm install -g @openai/codex`",
   login: "run `codex login`",
@@ -100,6 +102,8 @@ export const codex: Cli = {
         : []),
       // The sandbox is not remembered, and counts only before `resume`.
       ...option("resume", request.resume?.id),
+      // Without the equals sign, this flag would take the dash after it for a further image.
+      ...imageFiles(scratch, request.images).map((path) => `--image=${path}`),
       "-",
     ];
     return {

@@ -29,6 +29,7 @@ export const gemini: Cli = {
     thinking: [],
     maxTurns: false,
     cost: false,
+    images: "yes",
   },
   install: "run `npm install -g @google/gemini-cli`",
   login: "run `gemini` and use /auth, or set GEMINI_API_KEY",

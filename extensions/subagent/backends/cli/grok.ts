@@ -2,9 +2,11 @@ import { join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
 import type { Environment } from "../../process/environment.ts";
+import type { Scratch } from "../../process/scratch.ts";
 import type { RunRequest } from "../backend.ts";
 import { promptWithInstructions } from "../child-run.ts";
 import { accountSets, type Credentials } from "../credentials.ts";
+import { imageBlocks } from "../images.ts";
 import { inHome, readUserConfig, variableOf } from "../user-config.ts";
 import { checkoutPaths, globsFor } from "./checkout.ts";
 import { readClaudeStream } from "./claude-stream.ts";
@@ -44,6 +46,13 @@ function limits(request: RunRequest): string[] {
   return ["--sandbox", permission === "yolo" ? "off" : "workspace", ...checkout];
 }
 
+/** Grok reads a prompt file whose name ends in `.json` as content blocks. */
+function promptFile(request: RunRequest, scratch: Scratch): string {
+  const text = promptWithInstructions(request);
+  if (!request.images) return scratch.file("prompt.txt", text);
+  return scratch.file("prompt.json", JSON.stringify([{ type: "text", text }, ...imageBlocks(request.images)]));
+}
+
 export const grok: Cli = {
   name: "grok",
   supports: {
@@ -55,6 +64,7 @@ export const grok: Cli = {
     thinking: ["low", "medium", "high", "xhigh"],
     maxTurns: true,
     cost: false,
+    images: "unconfirmed",
   },
   install: "run `npm install -g @xai-official/grok`",
   login: "run `grok login`",
@@ -75,7 +85,7 @@ export const grok: Cli = {
       // Every other permission mode cancels the run at its first write. This one still honours deny rules.
       ...["--permission-mode", "bypassPermissions", ...limits(request)],
       // `--rules` takes no file, and an argument with several lines cannot pass through cmd.exe on Windows.
-      ...option("--prompt-file", scratch.file("prompt.txt", promptWithInstructions(request))),
+      ...option("--prompt-file", promptFile(request, scratch)),
       ...option("--model", request.model),
       ...option("--effort", request.thinking),
       ...option("--max-turns", request.maxTurns),

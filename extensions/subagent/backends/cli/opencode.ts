@@ -5,10 +5,11 @@ import type { RunRequest } from "../backend.ts";
 import { promptWithInstructions } from "../child-run.ts";
 import { accountSets } from "../credentials.ts";
 import { CUT_OFF, reported, unfinished } from "../failures.ts";
+import { imageFiles } from "../images.ts";
 import { opencodeState } from "../opencode-state.ts";
 import { anything, firstOf, maybeNumber, maybeText, text, when } from "../patterns.ts";
 import { resultText } from "../tool-results.ts";
-import { type Cli, option, PARENT_WAIT_MS, type ParentServer, type Setting } from "./cli.ts";
+import { type Cli, option, PARENT_WAIT_MS, type ParentServer, repeated, type Setting } from "./cli.ts";
 import { permissionRules } from "./opencode-rules.ts";
 
 const RETRYING =
@@ -63,6 +64,7 @@ export const opencode: Cli = {
     thinking: ["minimal", "low", "medium", "high", "xhigh", "max"],
     maxTurns: false,
     cost: true,
+    images: "unconfirmed",
   },
   install: "run `npm install -g opencode-ai`",
   login: "run `opencode auth login`",
@@ -88,6 +90,7 @@ export const opencode: Cli = {
         ? ["--print-logs", "--log-level", "ERROR", ...option("--model", model), ...option("--variant", thinking)]
         : ["--standalone", ...option("--model", model && thinking ? `${model}#${thinking}` : model)]),
       ...option("--session", request.resume?.id),
+      ...repeated("--file", imageFiles(setting.scratch, request.images)),
     ];
     return {
       args,

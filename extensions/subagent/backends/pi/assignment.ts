@@ -25,6 +25,7 @@ export async function assign(connection: PiConnection, request: RunRequest, chan
   const assignment: Assignment = {
     instructions: request.instructions,
     task: request.task,
+    images: request.images,
     model: request.model,
     thinking: request.thinking,
     access: request.access,

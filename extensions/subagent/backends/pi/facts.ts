@@ -41,6 +41,7 @@ export const PI: BackendFacts = {
     thinking: THINKING_LEVELS,
     maxTurns: true,
     cost: true,
+    images: "yes",
     readerShell: "ours",
     writerSandbox: "ours",
     exactToolLists: true,

@@ -37,6 +37,7 @@ export const MemoryReply = Type.Object({ text: Type.String(), isError: Type.Opti
 export const Assignment = Type.Object({
   instructions: Type.String(),
   task: Type.String(),
+  images: Type.Optional(Type.Array(Type.Object({ name: Type.String(), mimeType: Type.String(), data: Type.String() }))),
   model: Type.Optional(Type.String()),
   thinking: Type.Optional(Type.String()),
   access: Access,

@@ -1,4 +1,5 @@
 import { Type } from "@sinclair/typebox";
+import { emptyFileNotes } from "../../common/attachments.ts";
 import { jobJson } from "../../jobs/json.ts";
 import { placeOf, refuseInsideSubagent, StandaloneHost } from "../standalone.ts";
 import { type Command, readArguments, textFlag, UsageError, warn } from "./command.ts";
@@ -19,13 +20,15 @@ export const message: Command = {
     const host = new StandaloneHost();
     const { runtime } = host;
     const { record } = runtime.jobs.find(id);
-    const { task: text, notes } = await readTask({ ...flags, prompt: typed ?? flags.prompt });
+    const { task: text, files, notes } = await readTask({ ...flags, prompt: typed ?? flags.prompt });
     if (!text.trim()) throw new UsageError("Give the message after the id, in quotes.");
-    notes.forEach(warn);
+    [...notes, ...emptyFileNotes(files)].forEach(warn);
     // A follow-up must outlast this command, and a later one can answer its questions.
     const canAnswer = true;
     const caller = { ...host.caller(placeOf(record.owner.cwd), canAnswer), detached: true };
-    const { job, effect } = await runtime.message(record.id, text, caller, "user").finally(() => runtime.pool.close());
+    const { job, effect } = await runtime
+      .message(record.id, text, caller, "user", files)
+      .finally(() => runtime.pool.close());
     return { text: effect, json: { ...jobJson(job.record), effect } };
   },
 };

@@ -1,4 +1,5 @@
 import { type Static, type TObject, Type } from "@sinclair/typebox";
+import type { Attachment } from "../../common/attachments.ts";
 import { parseBudget } from "../../common/budget.ts";
 import { readText } from "../../common/files.ts";
 import { parseJsonFile } from "../../common/json-file.ts";
@@ -58,15 +59,18 @@ export function readRunFlags(args: string[]): RunFlags {
   return flags;
 }
 
-export async function readStep(flags: RunFlags, form: RunForm): Promise<Step> {
+type StepWithFiles = Step & { files: Attachment[] };
+
+export async function readStep(flags: RunFlags, form: RunForm): Promise<StepWithFiles> {
   refuseInsideSubagent();
   if (!flags.agent && !flags.resume) throw new UsageError("Name an agent with --agent. `deputy list` shows them.");
   const thinking = flags.effort && form.effort(flags.effort);
-  const { task, notes } = await readTask(flags);
+  const { task, files, notes } = await readTask(flags);
   notes.forEach(warn);
   return {
     agent: flags.agent,
     task,
+    files,
     note: notes.join(" ") || undefined,
     backend: flags.cli,
     model: flags.model,
@@ -106,11 +110,11 @@ export function callerFor(host: StandaloneHost, flags: RunFlags, form: RunForm):
 
 export function prepareRun(
   { runtime }: StandaloneHost,
-  step: Step,
+  { files, ...step }: StepWithFiles,
   { resume, scope = "both", isolation }: RunFlags,
   caller: Caller,
 ): Promise<PreparedPlan> {
-  if (!resume) return runtime.prepare(singleStep(step, { scope, isolation }), caller);
+  if (!resume) return runtime.prepare(singleStep(step, { scope, isolation, files }), caller);
   checkFollowUp(runtime, resume, step, isolation);
-  return runtime.prepareFollowUp(resume, step, caller);
+  return runtime.prepareFollowUp(resume, step, caller, files);
 }

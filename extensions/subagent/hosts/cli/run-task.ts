@@ -1,9 +1,7 @@
 import { createReadStream, fstatSync } from "node:fs";
-import { Refusal } from "../../common/errors.ts";
+import { type Attachment, checkLimits, readAttachment } from "../../common/attachments.ts";
 import { readStreamedText } from "../../common/files.ts";
 import { LIMITS } from "../../common/limits.ts";
-import { paragraphs } from "../../common/text.ts";
-import { checkTask } from "../../plans/prepare.ts";
 import { UsageError } from "./command.ts";
 
 const STDIN_NAMES = ["-", "/dev/stdin", "/dev/fd/0"];
@@ -16,7 +14,7 @@ export interface TaskFlags {
 }
 
 /** The prompt with its attachments, and notes on any input that the agent does not get. */
-export async function readTask(flags: TaskFlags): Promise<{ task: string; notes: string[] }> {
+export async function readTask(flags: TaskFlags): Promise<{ task: string; files: Attachment[]; notes: string[] }> {
   const { prompt, "prompt-file": promptFile = "-", file: attached = [] } = flags;
   if (prompt !== undefined && flags["prompt-file"] !== undefined)
     throw new UsageError("Give --prompt or --prompt-file, not both.");
@@ -29,16 +27,13 @@ export async function readTask(flags: TaskFlags): Promise<{ task: string; notes:
 
   // Reading stdin unasked would swallow the input of a `while read` loop that calls us.
   const notes = stdinReaders === 0 && stdinMayHoldText() ? [STDIN_UNREAD] : [];
-  let task = prompt ?? (await readInput(promptFile));
+  const task = prompt ?? (await readStreamedText(open(promptFile), nameOf(promptFile), LIMITS.taskBytes));
+  const files: Attachment[] = [];
   for (const path of attached) {
-    checkTask(task);
-    const text = await readInput(path);
-    if (text.includes("\0"))
-      throw new Refusal("invalid", `Cannot attach ${nameOf(path)}: it is not UTF-8 text. Name its path in the task.`);
-    if (!text.trim()) notes.push(`The attachment ${nameOf(path)} is empty.`);
-    task = paragraphs(task, attachment(nameOf(path), text));
+    files.push(await readAttachment(open(path), nameOf(path)));
+    checkLimits(files);
   }
-  return { task, notes };
+  return { task, files, notes };
 }
 
 function isStdin(path: string): boolean {
@@ -49,13 +44,8 @@ function nameOf(path: string): string {
   return isStdin(path) ? "stdin" : path;
 }
 
-function readInput(path: string): Promise<string> {
-  return readStreamedText(isStdin(path) ? process.stdin : createReadStream(path), nameOf(path), LIMITS.taskBytes);
-}
-
-function attachment(name: string, text: string): string {
-  const lines = text.endsWith("\n") ? text : `${text}\n`;
-  return `<file name=${JSON.stringify(name)}>\n${lines}</file>`;
+function open(path: string): AsyncIterable<Buffer> {
+  return isStdin(path) ? process.stdin : createReadStream(path);
 }
 
 /** A terminal and `/dev/null` are devices. Node and some shells make their pipes from sockets. */

@@ -2,6 +2,7 @@ import { createInterface } from "node:readline/promises";
 import { Type } from "@sinclair/typebox";
 import { STOPPED } from "../../backends/failures.ts";
 import { messageOf } from "../../common/errors.ts";
+import { resolveTyped } from "../../common/paths.ts";
 import type { AskUser } from "../../jobs/ask-user.ts";
 import type { Job } from "../../jobs/job.ts";
 import { jobJson } from "../../jobs/json.ts";
@@ -25,15 +26,23 @@ type Request = {
 };
 
 export const runWorkflow: Command = {
-  usage: "workflow run <name> [task] [--input NAME=VALUE]… [--cwd DIR] [--detach] [--dry-run] [--yes-project-agents]",
+  usage:
+    "workflow run <name> [task] [--input NAME=VALUE]… [--file PATH]… [--cwd DIR] [--detach] [--dry-run] [--yes-project-agents]",
   summary: "Run a saved workflow, and print its result as one JSON object",
   run: (args) =>
     carryOut(() => {
-      const { flags, words } = readArguments(args, { ...SHARED_FLAGS, cwd: textFlag, input: Type.Array(textFlag) }, 2);
+      const { flags, words } = readArguments(
+        args,
+        { ...SHARED_FLAGS, cwd: textFlag, input: Type.Array(textFlag), file: Type.Array(textFlag) },
+        2,
+      );
       const [name, task] = words;
       if (!name) throw new UsageError("Name a workflow. `deputy workflow list` shows them.");
       const inputs = readInputs(flags.input);
-      return { flags, prepare: (workflows, caller) => workflows.prepare({ name, task, inputs }, caller) };
+      if (flags.file?.includes("-"))
+        throw new UsageError("A workflow reads its files again when it is resumed, so save stdin to a file first.");
+      const files = flags.file?.map((path) => resolveTyped(process.cwd(), path));
+      return { flags, prepare: (workflows, caller) => workflows.prepare({ name, task, inputs, files }, caller) };
     }),
 };
 

@@ -26,10 +26,12 @@ import { workflowTool } from "./workflows.ts";
 const WAIT_SECONDS = 45;
 
 const optionalText = Type.Optional(Type.String());
+const files = Type.Optional(Type.Array(Type.String(), { description: "Paths of text or image files to attach" }));
 const OneJob = Type.Object({ id: Type.String() });
 const Start = Type.Object({
   prompt: Type.String({ description: "The whole task. The agent sees nothing of your conversation" }),
   cwd: Type.String({ description: "The absolute path of the folder to work in" }),
+  files,
   agent: Type.Optional(Type.String({ description: "From list_agents. Omit for a plain assistant" })),
   runtime: Type.Optional(
     Type.String({ description: "pi, codex, claude, cursor, gemini, opencode or another backend" }),
@@ -98,13 +100,13 @@ function startTool(host: StandaloneHost): McpTool {
 
 async function startRun(host: StandaloneHost, parameters: Static<typeof Start>): Promise<Job[]> {
   const { runtime } = host;
-  const { cwd, isolation, resume_job: earlierJob } = parameters;
+  const { cwd, isolation, files, resume_job: earlierJob } = parameters;
   const caller = { ...callerIn(host, absolute(cwd)), detached: parameters.detach };
   const step = stepOf(parameters);
   if (earlierJob) checkFollowUp(runtime, earlierJob, step, isolation);
   const plan = earlierJob
-    ? await runtime.prepareFollowUp(earlierJob, step, caller)
-    : await runtime.prepare(singleStep(step, { scope: "both", isolation }), caller);
+    ? await runtime.prepareFollowUp(earlierJob, step, caller, files)
+    : await runtime.prepare(singleStep(step, { scope: "both", isolation, files }), caller);
   return runtime.startInBackground(plan, caller);
 }
 
@@ -180,10 +182,10 @@ function messageTool(host: StandaloneHost): McpTool {
     name: "subagent_message",
     description:
       "Answer a job's question, steer it, or continue a finished one. Wait on the id that comes back, which is new for a finished job.",
-    parameters: Type.Object({ id: Type.String(), message: Type.String() }),
-    async run({ id, message }) {
+    parameters: Type.Object({ id: Type.String(), message: Type.String(), files }),
+    async run({ id, message, files }) {
       const { owner } = runtime.jobs.find(id).record;
-      const { job, effect } = await runtime.message(id, message, callerIn(host, owner.cwd));
+      const { job, effect } = await runtime.message(id, message, callerIn(host, owner.cwd), "parent", files);
       return replyWith(host, job, { effect });
     },
   });

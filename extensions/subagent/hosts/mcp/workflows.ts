@@ -20,18 +20,19 @@ export function workflowTool(
       cwd: Type.String({ description: "The absolute path of the project" }),
       name: Type.Optional(Type.String({ description: "From list_agents" })),
       task: Type.Optional(Type.String()),
+      files: Type.Optional(Type.Array(Type.String(), { description: "Paths of text or image files for every step" })),
       inputs: Type.Optional(Type.Record(Type.String(), Type.Unknown())),
       resume: Type.Optional(Type.String({ description: "The id of a run, in place of name" })),
       detach: Type.Optional(Type.Boolean({ description: "Keep it running after this server exits" })),
       dry_run: Type.Optional(Type.Boolean({ description: "Check it and start nothing" })),
     }),
-    async run({ cwd, name, task, inputs, resume, detach, dry_run }) {
+    async run({ cwd, name, task, files, inputs, resume, detach, dry_run }) {
       const caller = { ...callerIn(cwd), canAnswer: false, detached: detach };
       const prepare = (): Promise<PreparedWorkflow> => {
-        if (name && !resume) return workflows.prepare({ name, task, inputs }, caller);
-        if (resume && !(name ?? task ?? inputs))
+        if (name && !resume) return workflows.prepare({ name, task, files, inputs }, caller);
+        if (resume && !(name ?? task ?? files ?? inputs))
           return workflows.prepareResume(runIdOf(workflows.runtime.jobs, resume), caller);
-        throw new Refusal("invalid", "Give name, with any task and inputs, or else resume with none of those.");
+        throw new Refusal("invalid", "Give name, with any task, files and inputs, or else resume with none of those.");
       };
       const prepared = await prepare();
       if (dry_run) return JSON.stringify(dryRunOf(prepared).json);

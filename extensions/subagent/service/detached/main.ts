@@ -2,6 +2,7 @@ import { text } from "node:stream/consumers";
 import { Value } from "@sinclair/typebox/value";
 import { standInForPi } from "../../backends/pi/facts.ts";
 import { PiPool } from "../../backends/pi/pool.ts";
+import { isImage, withTextFiles } from "../../common/attachments.ts";
 import { isRefusal, messageOf, Refusal } from "../../common/errors.ts";
 import { parseJson } from "../../common/schema.ts";
 import type { Job } from "../../jobs/job.ts";
@@ -50,12 +51,13 @@ async function begin(runtime: Runtime, order: Order): Promise<Pick<Run, "jobs" |
   return run;
 }
 
-/** A chain is resumed as a whole, and a job that is told of the parent's conversation needs more than its task. */
+/** A chain is resumed as a whole, and a job that is told of the parent's conversation, or has images, needs more than its task. */
 async function keepTasks(store: JobStore, { plan, jobs }: Run): Promise<void> {
-  const steps = plan.chained ? [] : stepsOf(plan.phases);
+  const { attachments = [] } = plan;
+  const steps = plan.chained || attachments.some(isImage) ? [] : stepsOf(plan.phases);
   for (const [index, { task, history }] of steps.entries()) {
     const job = jobs[index];
-    if (job && !history && !job.record.conversation) await keepTask(store, job, task);
+    if (job && !history && !job.record.conversation) await keepTask(store, job, withTextFiles(task, attachments));
   }
 }
 

@@ -2,6 +2,7 @@ import { writeFile } from "node:fs/promises";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Type } from "@sinclair/typebox";
 import { checked } from "../../../common/schema.ts";
+import { imageBlocks } from "../../images.ts";
 import {
   Assignment,
   FarFile,
@@ -14,6 +15,7 @@ import {
 } from "../protocol.ts";
 import { skipCompactionAfterAnswer } from "./compaction.ts";
 import { keepHistory } from "./history.ts";
+import { reportUnseenImages } from "./images.ts";
 import { addMemoryTool } from "./memory-tool.ts";
 import { selectModel } from "./model.ts";
 import { addParentTools } from "./parent-tools.ts";
@@ -66,8 +68,9 @@ export default function childExtension(pi: ExtensionAPI): void {
         if (!assignment.inheritSkills) prompt.skills = [];
         if (!assignment.inheritProjectContext) prompt.contextFiles = [];
       });
+      reportUnseenImages(pi, ctx, assignment);
       // Unlike an RPC prompt, this expands no command, template or skill.
-      pi.sendUserMessage(assignment.task);
+      pi.sendUserMessage([{ type: "text", text: assignment.task }, ...imageBlocks(assignment.images)]);
     },
   });
 }

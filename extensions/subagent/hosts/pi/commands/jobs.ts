@@ -14,6 +14,7 @@ import type { Session } from "../session/session.ts";
 import { listJobs } from "../tools/job.ts";
 import { type TranscriptAction, TranscriptView } from "../views/transcript.ts";
 import { landForUser } from "./landing.ts";
+import { mentionedFiles } from "./mentions.ts";
 import { say } from "./output.ts";
 import { watchRun } from "./run-tree.ts";
 import { resumeWorkflow } from "./run-workflow.ts";
@@ -124,7 +125,7 @@ async function watch(session: Session, ctx: ExtensionContext, firstId: string): 
         continue;
       }
       session.recordThatItHasJobs();
-      const sent = await runtime.message(job.id, text, session.caller(ctx), "user");
+      const sent = await runtime.message(job.id, text, session.caller(ctx), "user", mentionedFiles(text, ctx.cwd));
       job = sent.job;
       await say(ctx, sent.effect);
     } else if (!isLandingAction(action) || (await landForUser(session, ctx, action, job.id))) return;

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import type { ImageContent } from "@earendil-works/pi-ai";
 import type { ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../../../agents/agent.ts";
 import { type Catalog, findAgent, loadCatalog } from "../../../agents/catalog.ts";
@@ -16,6 +17,7 @@ import type { Dialogs } from "../session/dialogs.ts";
 import type { Session } from "../session/session.ts";
 import { takeWaitingWork, withCommandContext } from "../workarounds/command-context.ts";
 import { inFork } from "./fork.ts";
+import { mentionedFiles } from "./mentions.ts";
 import { say } from "./output.ts";
 import { type Flags, parseFlags, splitNameAndTask } from "./run-agent-arguments.ts";
 import { watchToTheEnd } from "./run-agent-watch.ts";
@@ -34,11 +36,19 @@ export function runAgentCommand(session: Session, ctx: ExtensionCommandContext, 
   return waitingWork ? waitingWork(ctx) : runAgent(session, ctx, text);
 }
 
-export async function runAgent(session: Session, ctx: ExtensionContext, text: string): Promise<void> {
+/** `images` came with the text, as they do from an editor that drives pi. */
+export async function runAgent(
+  session: Session,
+  ctx: ExtensionContext,
+  text: string,
+  images: ImageContent[] = [],
+): Promise<void> {
   const request = await readRequest(session, ctx, text);
   if (!request) return;
   const { agent, caller } = request;
-  const prepare = (): Promise<PreparedPlan> => session.runtime.prepare(planOf(request), caller);
+  const pasted = images.map(({ mimeType, data }, index) => ({ name: `pasted image ${index + 1}`, mimeType, data }));
+  const files = [...mentionedFiles(request.task, ctx.cwd), ...pasted];
+  const prepare = (): Promise<PreparedPlan> => session.runtime.prepare({ ...planOf(request), files }, caller);
   if (agent.sessionStrategy !== "fork-at") return start(session, ctx, await prepare(), request);
   await withCommandContext(session.pi, ctx, async (commandCtx) => {
     await commandCtx.waitForIdle();

@@ -11,6 +11,7 @@ import { listWorkflows, workflowFiles } from "../../../workflows/saved.ts";
 import { dryRunOf, readInputs, runIdOf, workflowLine } from "../../workflows.ts";
 import type { Session } from "../session/session.ts";
 import { readFlags } from "./flags.ts";
+import { mentionedFiles } from "./mentions.ts";
 import { say } from "./output.ts";
 import { sayItRuns } from "./run-agent.ts";
 import { quoteName, splitNameAndTask } from "./run-agent-arguments.ts";
@@ -51,7 +52,8 @@ export async function runWorkflow(session: Session, ctx: ExtensionContext, text:
   const [firstWord = ""] = task.split(/[\s=]/, 1);
   if (Object.hasOwn(FLAGS, firstWord))
     throw new Refusal("invalid", `Put ${firstWord} before the workflow's name. ${COMMAND.usage}`);
-  const prepared = await session.workflows.prepare({ name, task, inputs: readInputs(flags["--input"]) }, caller);
+  const files = mentionedFiles(task, ctx.cwd);
+  const prepared = await session.workflows.prepare({ name, task, files, inputs: readInputs(flags["--input"]) }, caller);
   if (flags["--dry-run"]) return say(ctx, dryRunOf(prepared).text);
   await start(session, ctx, prepared, caller, flags);
 }

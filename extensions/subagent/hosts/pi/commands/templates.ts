@@ -1,5 +1,6 @@
 import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
+import type { ImageContent } from "@earendil-works/pi-ai";
 import { type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { describeProblem } from "../../../agents/agent.ts";
 import { agentFolders } from "../../../agents/folders.ts";
@@ -15,6 +16,7 @@ export async function runTemplateAsAgent(
   ctx: ExtensionContext,
   path: string,
   task: string,
+  images: ImageContent[] | undefined,
 ): Promise<boolean> {
   const parents = [dirname(path), dirname(realpathSync(path))];
   const home = agentFolders({ cwd: ctx.cwd, agentDir: getAgentDir() }).find(({ folder }) => parents.includes(folder));
@@ -28,7 +30,7 @@ export async function runTemplateAsAgent(
   const { hasUI } = ctx;
   const scope = agent.layer === "bundled" ? "" : `--scope ${agent.layer} `;
   const text = `${scope}${quoteName(agent.name)} ${task}`;
-  const running = reportingErrors(ctx, session.ended, () => runAgent(session, ctx, text));
+  const running = reportingErrors(ctx, session.ended, () => runAgent(session, ctx, text, images));
   // Without a user, pi exits as soon as this input is handled. With one, it takes no other input until then.
   // An error gets this far only after the session has closed, when there is no screen left to show it on.
   if (hasUI) running.catch(() => {});

@@ -30,7 +30,7 @@ export function callerOf(pi: ExtensionAPI, ctx: ExtensionContext, consent: Conse
       current: ctx.model,
       thinking: pi.getThinkingLevel(),
     }),
-    conversation: () => conversationOf(ctx),
+    conversation: () => conversationOf(ctx, pi.getSettings().images?.blockImages === true),
     skills: () =>
       new Map(
         pi

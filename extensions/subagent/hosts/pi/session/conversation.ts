@@ -1,30 +1,52 @@
-import type { Message } from "@earendil-works/pi-ai";
+import type { ImageContent, Message } from "@earendil-works/pi-ai";
 import { buildSessionContext, convertToLlm, type ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { bytesOf, type Image } from "../../../common/attachments.ts";
+import { LIMITS, MIB } from "../../../common/limits.ts";
 import type { ParentConversation } from "../../../plans/caller.ts";
 
+const IMAGE_LIMIT = `only the newest ${LIMITS.conversationImages} are passed on, up to ${LIMITS.attachmentBytes / MIB} MiB`;
 const SUMMARY_REQUEST = `Write a digest of the conversation above for a colleague who will take over one part of the work. Cover the user's goal and
 constraints, the decisions made, what was found (with paths and names), and what is still open. Be brief and exact. Do not continue the conversation.`;
 
 /** Thinking is left out: it is the model's own, and no other provider accepts it. */
-function asText(message: Message): string {
+function asText(message: Message, nameImage: (image: ImageContent) => string): string {
   if (message.role === "system") return "";
   const blocks =
     typeof message.content === "string" ? [{ type: "text" as const, text: message.content }] : message.content;
   const parts = blocks.flatMap((block) => {
     if (block.type === "text") return [block.text];
     if (block.type === "toolCall") return [`(calls ${block.name} ${JSON.stringify(block.arguments)})`];
-    return block.type === "image" ? ["(an image)"] : [];
+    return block.type === "image" ? [`(${nameImage(block)})`] : [];
   });
   const speaker =
     message.role === "toolResult" ? `Result of ${message.toolName}` : message.role === "user" ? "User" : "Main agent";
   return parts.length > 0 ? `[${speaker}]\n${parts.join("\n")}` : "";
 }
 
+function newestThatFit(images: Image[]): Image[] {
+  const kept = images.slice(-LIMITS.conversationImages);
+  while (bytesOf(kept) > LIMITS.attachmentBytes) kept.shift();
+  return kept;
+}
+
 /** The active branch as it is now. The result holds no `ctx`, so it can outlive the session. */
-export function conversationOf({ sessionManager, modelRegistry, model }: ExtensionContext): ParentConversation {
+export function conversationOf(
+  { sessionManager, modelRegistry, model }: ExtensionContext,
+  blocksImages: boolean,
+): ParentConversation {
   const { messages } = buildSessionContext(sessionManager.getEntries(), sessionManager.getLeafId());
+  const images: Image[] = [];
+  const nameImage = ({ mimeType, data }: ImageContent): string => {
+    const name = `image ${images.length + 1} of the conversation`;
+    images.push({ name, mimeType, data });
+    return name;
+  };
+  const texts = convertToLlm(messages).map((message) => asText(message, nameImage));
   return {
-    messages: convertToLlm(messages).map(asText).filter(Boolean),
+    messages: texts.filter(Boolean),
+    images: blocksImages ? [] : newestThatFit(images),
+    imageCount: images.length,
+    whyFewerImages: blocksImages ? "pi's setting images.blockImages is on" : IMAGE_LIMIT,
     contextWindow: model?.contextWindow,
     async summarise(conversation, signal) {
       if (!model)

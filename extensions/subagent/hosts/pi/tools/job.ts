@@ -23,7 +23,7 @@ import { refuseLandingInPlanMode, refuseWritersInPlanMode } from "./writers.ts";
 export async function actOnJob(
   session: Session,
   ctx: ExtensionContext,
-  { action, id: written, ids = [], all, message }: JobParameters,
+  { action, id: written, ids = [], all, message, files }: JobParameters,
   signal: AbortSignal | undefined,
   onUpdate: AgentToolUpdateCallback<Details> | undefined,
 ): Promise<JobsResult> {
@@ -44,7 +44,7 @@ export async function actOnJob(
     const text = paragraphs(describeLanding(landing, "pi's model"), await patchForModel(landing));
     return { ...textResult(text), isError: hasFailed(landing) };
   }
-  if (action === "message" && message) return sendMessage(session, ctx, runtime.jobs.find(id), message, signal);
+  if (action === "message" && message) return sendMessage(session, ctx, runtime.jobs.find(id), message, files, signal);
   return stop(session, runtime.jobs.find(id), signal);
 }
 
@@ -53,6 +53,7 @@ async function sendMessage(
   ctx: ExtensionContext,
   named: Job,
   message: string,
+  files: string[] | undefined,
   signal: AbortSignal | undefined,
 ): Promise<JobsResult> {
   const { runtime, deliveries } = session;
@@ -66,7 +67,7 @@ async function sendMessage(
   // An answer only lets a job finish the work that it has, while any other message can give it more.
   if (life.phase !== "asking") refuseWritersInPlanMode(session.pi, [record.spec]);
   session.recordThatItHasJobs();
-  const { job, effect } = await runtime.message(id, message, session.caller(ctx, { signal }));
+  const { job, effect } = await runtime.message(id, message, session.caller(ctx, { signal }), "parent", files);
   const arrival =
     runtime.jobs.current.includes(job) && job.record.owner.session === session.id
       ? 'Its result arrives by itself, or use action "wait".'

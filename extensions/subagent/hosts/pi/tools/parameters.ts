@@ -47,5 +47,6 @@ export const JobParameters = Type.Object({
   ids: Type.Optional(Type.Array(Type.String(), { description: "Wait for any of these" })),
   all: Type.Optional(Type.Boolean({ description: "Wait for all" })),
   message: optionalText,
+  files: Type.Optional(Type.Array(Type.String())),
 });
 export type JobParameters = Static<typeof JobParameters>;

@@ -24,6 +24,7 @@ function planOf({
   task,
   tasks,
   chain,
+  files,
   model,
   thinking,
   cwd,
@@ -63,7 +64,7 @@ function planOf({
   const phases: Plan["phases"] = chain
     ? steps.map((step) => ({ kind: "step", steps: [step] }))
     : [{ kind: "parallel", steps }];
-  return { phases, chained: chain !== undefined, scope: agentScope, context, isolation };
+  return { phases, chained: chain !== undefined, scope: agentScope, context, isolation, files };
 }
 
 export async function delegate(

@@ -19,7 +19,7 @@ export interface Call {
 
 /** A model may repeat the scope with which it listed the workflow. The file itself says where its agents come from. */
 export async function runSavedWorkflow(call: Call, name: string, parameters: SubagentParameters): Promise<JobsResult> {
-  const { workflow: _name, agentScope: _scope, task, inputs, background, ...others } = parameters;
+  const { workflow: _name, agentScope: _scope, task, inputs, files, background, ...others } = parameters;
   const misplaced = Object.entries(others).flatMap(([key, value]) => (value ? key : []));
   if (misplaced.length > 0)
     throw new Refusal(
@@ -27,7 +27,7 @@ export async function runSavedWorkflow(call: Call, name: string, parameters: Sub
       `A workflow's file says how its steps run, so leave out ${misplaced.join(" and ")}. A valid call is {"workflow":"name","task":"…","inputs":["NAME=value"]}.`,
     );
   const caller = callerOf(call);
-  const prepared = await call.session.workflows.prepare({ name, task, inputs: readInputs(inputs) }, caller);
+  const prepared = await call.session.workflows.prepare({ name, task, files, inputs: readInputs(inputs) }, caller);
   return start(call, prepared, caller, background);
 }
 

@@ -1,0 +1,50 @@
+import { png, shadesIn } from "../support/images.ts";
+import { expect, test } from "../support/test.ts";
+import { recordingProxy } from "./proxy.ts";
+import { startSshd } from "./sshd.ts";
+import { CLIS, install } from "./support.ts";
+
+/** The scripted model keeps only the text of some providers' requests, so the images are read on the way to it. */
+async function setUp(world, name) {
+  const proxy = await recordingProxy({ url: world.model.url });
+  world.model.url = proxy.url;
+  const choice = install(world, name);
+  if (world.env.OPENCODE_CONFIG_CONTENT) {
+    const config = JSON.parse(world.env.OPENCODE_CONFIG_CONTENT);
+    config.provider.mock.models.main = { modalities: { input: ["text", "image"], output: ["text"] } };
+    world.env.OPENCODE_CONFIG_CONTENT = JSON.stringify(config);
+  }
+  for (const shade of [1, 2, 3]) world.write(`shot ${shade}.png`, png(shade));
+  async function run(prompt, shades, ...args) {
+    const files = shades.flatMap((shade) => ["--file", `shot ${shade}.png`]);
+    const result = JSON.parse((await world.deputy(["run", "--prompt", prompt, ...files, ...args])).stdout);
+    expect(result.status, JSON.stringify(result)).toBe("success");
+    const sent = proxy.bodies.filter((body) => body.includes(prompt)).map(shadesIn);
+    return { ...result, seen: sent.sort((a, b) => b.length - a.length)[0] };
+  }
+  return { run, scout: ["--agent", "scout", "--model", choice] };
+}
+
+const TAKING_IMAGES = Object.keys(CLIS).filter((name) => !["command-code", "glm", "kimi"].includes(name));
+
+test.for(TAKING_IMAGES)("%s shows its model the images of a task and of a follow-up", async (name, { world }) => {
+  const { run, scout } = await setUp(world, name);
+  const first = await run("Compare these for @someone", [1, 2], ...scout);
+  expect(first.seen).toEqual([1, 2]);
+  const second = await run("Now the third", [3], "--resume", first.id);
+  expect(second.seen).toEqual([1, 2, 3]);
+});
+
+test("command-code takes no images, and both the agent and the caller are told", async ({ world, model }) => {
+  const { run, scout } = await setUp(world, "command-code");
+  const { seen, notes } = await run("Look at this", [1], ...scout);
+  expect(seen).toEqual([]);
+  expect(notes).toContainEqual(expect.stringMatching(/command-code cannot take images.*shot 1\.png/));
+  expect(model.requests.at(-1).all).toContain("could not be passed on to you: shot 1.png");
+});
+
+test("an image that a CLI takes by path crosses a launcher unchanged", async ({ world }) => {
+  const { run, scout } = await setUp(world, "codex");
+  world.settings({ backends: { codex: { launcher: await startSshd(world), env: { MOCK_KEY: "dummy" } } } });
+  expect((await run("Look from afar", [1, 2], ...scout)).seen).toEqual([1, 2]);
+});
