@@ -5,6 +5,7 @@ import {
   type ContentBlock,
   ndJsonStream,
   PROTOCOL_VERSION,
+  type PromptRequest,
   RequestError,
   type StopReason,
 } from "@agentclientprotocol/sdk";
@@ -107,7 +108,8 @@ function imagesFor({ agent, request: { images = [] }, channel }: Turn, takesImag
 async function prompt(turn: Turn, peer: ClientContext, sessionId: string, images: Image[]): Promise<Ending> {
   turn.client.beginTurn();
   const text: ContentBlock = { type: "text", text: promptWithInstructions(turn.request) };
-  const replying = peer.request("session/prompt", { sessionId, prompt: [text, ...imageBlocks(images)] });
+  const parameters: PromptRequest = { sessionId, prompt: [text, ...imageBlocks(images)] };
+  const replying = peer.request("session/prompt", parameters);
   turn.run.onStop(async () => {
     await peer.notify("session/cancel", { sessionId });
     await replying;
