@@ -3,8 +3,8 @@ import { until } from "./until.ts";
 
 let terminals = 0;
 
-/** Runs interactive pi in a tmux server of the world's own. The screen stays when pi has quit. */
-export async function openTerminal(world, { args = [], columns = 120, rows = 70 } = {}) {
+/** Runs interactive pi, or a shell, in a tmux server of the world's own. The screen stays when the program has quit. */
+export async function openTerminal(world, { args = [], columns = 120, rows = 70, shell = false } = {}) {
   const socket = join(world.root, `tmux-${++terminals}`);
   const tmux = (...words) => world.spawn("tmux", ["-S", socket, ...words], { reject: true });
   const screen = async () => (await tmux("capture-pane", "-p")).stdout.replace(/ +$/gm, "");
@@ -17,13 +17,13 @@ export async function openTerminal(world, { args = [], columns = 120, rows = 70 
       },
       () => `${pattern} in\n${last}`,
     );
-  const pi = [join(world.bin, "pi"), "--offline", ...args];
+  const program = shell ? ["env", "PS1=$ ", "bash", "--norc"] : [join(world.bin, "pi"), "--offline", ...args];
   const keepScreen = [";", "set-option", "remain-on-exit", "on"];
-  await tmux("new-session", "-d", "-x", String(columns), "-y", String(rows), ...pi, ...keepScreen);
-  await shows(/\[Extensions\]/);
+  await tmux("new-session", "-d", "-x", String(columns), "-y", String(rows), ...program, ...keepScreen);
+  await shows(shell ? /^\$/ : /\[Extensions\]/);
   const press = (key) => tmux("send-keys", key);
   const type = (text) => tmux("send-keys", "-l", text);
   const enter = (text) => type(text).then(() => press("Enter"));
   // Closing the server hangs up on pi, as closing a terminal window does.
-  return { screen, shows, press, type, enter, close: () => tmux("kill-server") };
+  return { tmux, screen, shows, press, type, enter, close: () => tmux("kill-server") };
 }
