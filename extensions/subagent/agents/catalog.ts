@@ -2,7 +2,7 @@ import { Refusal } from "../common/errors.ts";
 import { didYouMean } from "../common/search.ts";
 import { agentOverride, type Settings } from "../common/settings.ts";
 import { oneLine } from "../common/text.ts";
-import type { Scope } from "../common/vocabulary.ts";
+import { GENERAL_AGENT, type Scope } from "../common/vocabulary.ts";
 import { type Agent, describeProblem, type Layer, type Problem, type Reading } from "./agent.ts";
 import { exportName } from "./export/stamp.ts";
 import { findAgentFiles } from "./find.ts";
@@ -122,6 +122,8 @@ export function findAgent(catalog: Catalog, name: string): Agent {
       `${quoted} is a ${layer} agent (${path}), outside the scope "${catalog.scope}". Use the scope "${layer}" or "both".`,
     );
   }
+  // This is Claude Code's name for it, which models use out of habit.
+  if (key === "general-purpose") return findAgent(catalog, GENERAL_AGENT);
   const names = Array.from(catalog.agents.values(), (known) => known.name);
   const hint = didYouMean(name, names) || ` The agents are: ${oneLine(names.join(", "), 400)}.`;
   throw new Refusal("not_found", `There is no agent ${quoted}.${hint}`);

@@ -10,7 +10,9 @@ test("a task with no agent runs general, and a later step of a chain without {pr
   expect(world.exists("made")).toBe(true);
   expect(model.children("make a file")[0].system).toContain("You are a general agent.");
 
-  const chain = await pi.subagent({ chain: [{ task: "one" }, { task: "two {previous}" }, { task: "three" }] });
+  const chain = await pi.subagent({
+    chain: [{ subagent_type: "general-purpose", prompt: "one" }, { task: "two {previous}" }, { task: "three" }],
+  });
   expect(chain.statuses).toEqual(["success", "success", "success"]);
   expect(chain.text.match(/The task of step.*/g)).toEqual([
     "The task of step 3 has no {previous}, so it was not given the answer of step 2.",
