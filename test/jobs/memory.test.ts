@@ -65,6 +65,23 @@ test("read-only, confined and worktree jobs at once get the index and all add to
   expect(world.read(INDEX).trim().split("\n").sort()).toEqual(["- one", "- tabs, not spaces", "- three", "- two"]);
 });
 
+test("a confined writer's first note raises no alarm, and a follow-up is given it", async ({ world, model }) => {
+  commit(world);
+  world.agent("keeper", "sandbox: true\nmemory: project");
+  const direct = call("bash", { command: `echo forced >> ${INDEX}` });
+  model.on("learn", call("bash", { command: "true" }), call("agent_memory", append("- one")), direct, "done");
+  const pi = world.pi();
+  const { text } = await pi.subagent({ agent: "keeper", task: "learn" });
+  expect(text).toContain("It updated its memory in");
+  expect(text).not.toContain("protected path");
+  expect(world.read(INDEX)).toBe("- one\n");
+  const { id } = world.records()[0];
+  await world.deputy(["run", "--resume", id, "--prompt", "once more"]);
+  const followUp = model.children().at(-1);
+  expect(followUp.users.at(-1)).toMatch(/<memory>\n- one\n<\/memory>[\s\S]*once more/);
+  expect(followUp.tools).toContain("agent_memory");
+});
+
 test("a project's agent gets the user's notes only with consent, and show and sync know the field", async ({
   world,
   model,

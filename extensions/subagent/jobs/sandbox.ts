@@ -5,6 +5,7 @@ import type { RunRequest } from "../backends/backend.ts";
 import { isInside } from "../common/paths.ts";
 import type { Settings } from "../common/settings.ts";
 import type { SandboxPolicy } from "../process/sandbox/policy.ts";
+import { MEMORY_FOLDERS } from "./memory/folder.ts";
 import { sandboxPolicy } from "./sandbox-policy.ts";
 
 interface Noting {
@@ -70,11 +71,13 @@ function adviceOn(path: string): string {
     : "Check it before you run git or an agent there.";
 }
 
-/** An empty folder counts as missing, since it may be a placeholder. */
+/** An empty folder counts as missing, since it may be a placeholder. So does one that only the memory tool has filled. */
 function stateOf(path: string): "missing" | "present" | `link to ${string}` {
   const stats = attempt(() => lstatSync(path));
   if (stats?.isSymbolicLink()) return `link to ${attempt(() => readlinkSync(path))}`;
-  const isEmptyFolder = stats?.isDirectory() && attempt(() => readdirSync(path))?.length === 0;
+  const expected = basename(path) === ".claude" ? Object.values(MEMORY_FOLDERS) : [];
+  const names = stats?.isDirectory() ? attempt(() => readdirSync(path)) : undefined;
+  const isEmptyFolder = names?.every((name) => expected.includes(name));
   return !stats || isEmptyFolder ? "missing" : "present";
 }
 

@@ -6,22 +6,20 @@ import { isFolder } from "../common/files.ts";
 import { projectFolders } from "../common/paths.ts";
 import type { Settings } from "../common/settings.ts";
 import { oneLine } from "../common/text.ts";
-import type { Memory } from "../jobs/memory/folder.ts";
+import { MEMORY_FOLDERS, type Memory } from "../jobs/memory/folder.ts";
 import type { JobSpec } from "../jobs/record.ts";
 import type { Caller } from "./caller.ts";
 import { type ConsentRequest, requireConsent } from "./consent.ts";
-
-const IN_PROJECT = { project: ".claude/agent-memory", local: ".claude/agent-memory-local" };
 
 /** The folders are Claude Code's, so that an agent has the same notes in both programs. */
 export function memoryOf({ name, memory: scope }: Pick<Agent, "name" | "memory">, cwd: string): Memory | undefined {
   if (!scope) return undefined;
   const folderName = name.replace(/[^\p{L}\p{M}\p{N}_-]/gu, "-");
   if (scope === "user") {
-    const base = join(toolHome("claude"), "agent-memory");
+    const base = join(toolHome("claude"), MEMORY_FOLDERS.user);
     return { scope, base, folder: join(base, folderName) };
   }
-  const folderIn = (base: string): string => join(base, IN_PROJECT[scope], folderName);
+  const folderIn = (base: string): string => join(base, ".claude", MEMORY_FOLDERS[scope], folderName);
   const bases = projectFolders(cwd);
   const base = bases.find((candidate) => isFolder(folderIn(candidate))) ?? bases.at(-1) ?? cwd;
   return { scope, base, folder: folderIn(base) };

@@ -21,6 +21,8 @@ export const Memory = Type.Object({
 });
 export type Memory = Static<typeof Memory>;
 
+/** The folders in `.claude` that hold a folder for each agent. */
+export const MEMORY_FOLDERS = { user: "agent-memory", project: "agent-memory", local: "agent-memory-local" };
 export const INDEX_FILE = "MEMORY.md";
 
 /** No part starts with a dot, which rules out `..` and the folders in which programs keep their settings. */
