@@ -5,7 +5,7 @@ import { OutputSchema } from "../common/output-schema.ts";
 import { oneOf } from "../common/schema.ts";
 import type { BackendSettings } from "../common/settings.ts";
 import type { SandboxPolicy } from "../process/sandbox/policy.ts";
-import { Usage } from "./usage.ts";
+import { type ContextFill, Usage } from "./usage.ts";
 
 export const FAILURES = [
   "error",
@@ -127,8 +127,10 @@ export type RunEvent =
   | { type: "tool"; id?: string; name: string; input: unknown }
   /** `result` is the text that the model got back, where the backend shows it. */
   | { type: "tool_end"; id?: string; result?: string; isError?: boolean }
-  /** An increase, never a total. */
+  /** An increase, never a total. Tokens whose price is not known yet come without `cost`. */
   | { type: "usage"; usage: Partial<Usage> }
+  /** How many tokens the child's conversation holds now, or how many its model can hold. */
+  | { type: "context"; context: ContextFill }
   | { type: "note"; text: string }
   | { type: "progress"; text: string };
 

@@ -10,6 +10,10 @@ export const Usage = Type.Object({
 });
 export type Usage = Static<typeof Usage>;
 
+/** The tokens in a child's conversation as of its last reply, and the most that its model takes. A backend may tell only one. */
+export const ContextFill = Type.Object({ tokens: Type.Optional(Type.Number()), window: Type.Optional(Type.Number()) });
+export type ContextFill = Static<typeof ContextFill>;
+
 export const NO_USAGE: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0 };
 
 export function addUsage(total: Usage, more: Partial<Usage>, sign: 1 | -1 = 1): Usage {
@@ -23,6 +27,6 @@ export function addUsage(total: Usage, more: Partial<Usage>, sign: 1 | -1 = 1): 
   };
 }
 
-export function tokensOf(usage: Usage): number {
-  return usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
+export function tokensOf({ input = 0, output = 0, cacheRead = 0, cacheWrite = 0 }: Partial<Usage>): number {
+  return input + output + cacheRead + cacheWrite;
 }

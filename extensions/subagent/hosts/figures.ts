@@ -1,3 +1,5 @@
+import type { ContextFill } from "../backends/usage.ts";
+
 const QUIET_MS = 30_000;
 
 /** What a job or a part of a workflow has taken so far. */
@@ -6,6 +8,9 @@ interface Figures {
   quietMs?: number;
   tokens: number;
   cost: number;
+  /** False when `cost` leaves something out. */
+  costKnown?: boolean;
+  context?: ContextFill;
 }
 
 export function duration(ms: number): string {
@@ -13,12 +18,31 @@ export function duration(ms: number): string {
   return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${String(seconds % 60).padStart(2, "0")}s`;
 }
 
-export function figuresOf({ elapsedMs, quietMs = 0, tokens, cost }: Figures): string {
+export function tokenCount(tokens: number): string {
+  if (tokens < 1000) return String(tokens);
+  return tokens < 999_950 ? `${(tokens / 1000).toFixed(1)}k` : `${(tokens / 1_000_000).toFixed(2)}M`;
+}
+
+/** A plus sign marks an amount that leaves out work whose price is unknown. */
+export function money({ cost, costKnown = true }: Pick<Figures, "cost" | "costKnown">): string {
+  if (cost === 0) return costKnown ? "$0" : "cost unknown";
+  return `$${cost.toFixed(cost < 0.1 ? 4 : 2)}${costKnown ? "" : "+"}`;
+}
+
+export function contextFigure({ tokens, window }: ContextFill = {}): string | undefined {
+  if (!tokens) return undefined;
+  return `context ${window ? `${Math.round((100 * tokens) / window)}%` : tokenCount(tokens)}`;
+}
+
+export function figuresOf({ elapsedMs, quietMs = 0, tokens, cost, costKnown, context }: Figures): string {
+  // Without `costKnown`, a cost of 0 could be either free or unknown, so it is not shown.
+  const showsCost = cost > 0 || costKnown === false || (costKnown && tokens > 0);
   return [
     elapsedMs !== undefined && duration(elapsedMs),
     quietMs >= QUIET_MS && `quiet ${duration(quietMs)}`,
-    tokens > 0 && `${tokens < 1000 ? tokens : `${(tokens / 1000).toFixed(1)}k`} tokens`,
-    cost > 0 && `$${cost.toFixed(cost < 0.1 ? 4 : 2)}`,
+    tokens > 0 && `${tokenCount(tokens)} tokens`,
+    showsCost && money({ cost, costKnown }),
+    contextFigure(context),
   ]
     .filter(Boolean)
     .join(" · ");

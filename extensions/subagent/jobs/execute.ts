@@ -47,7 +47,6 @@ export async function execute(job: Job, planned: Execution): Promise<Failure | u
     canResume: backend.supports.resume,
   };
   try {
-    job.recordTask(execution.task);
     if (!job.log.entries.some(({ kind }) => kind === "task")) job.log.add("task", execution.task);
     const history = await execution.history?.(job.signal);
     if (history?.usage) job.receive({ type: "usage", usage: history.usage });

@@ -248,6 +248,9 @@ export class Job {
       case "usage":
         record.usage = addUsage(record.usage, event.usage);
         break;
+      case "context":
+        record.context = { ...record.context, ...event.context };
+        break;
       case "model":
         record.model = event.model;
         break;

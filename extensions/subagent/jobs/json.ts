@@ -1,5 +1,5 @@
 import type { Outcome } from "../backends/backend.ts";
-import type { Usage } from "../backends/usage.ts";
+import type { ContextFill, Usage } from "../backends/usage.ts";
 import type { Changes } from "../workspaces/changes/record.ts";
 import type { Audience } from "../workspaces/wording.ts";
 import { type CheckResult, checkResults } from "./check-record.ts";
@@ -7,6 +7,7 @@ import { failureOf, type Life } from "./lifecycle.ts";
 import { outputOf } from "./output.ts";
 import { type JobRecord, modelOf, queuedFor } from "./record.ts";
 import { worktreeRemarks } from "./remarks.ts";
+import { contextOf, isCostKnown } from "./spending.ts";
 
 /** A job as programs read it. */
 export interface JobJson {
@@ -42,6 +43,10 @@ export interface JobJson {
   /** The files that changed while a writer ran. */
   changes?: Changes;
   usage: Usage;
+  /** False when `usage.cost` leaves out work whose price the backend did not report. */
+  costKnown: boolean;
+  /** How full its context is, until it has ended. */
+  context?: ContextFill;
   createdAt: string;
 }
 
@@ -71,6 +76,8 @@ export function jobJson(record: JobRecord, result?: string, audience: Audience =
     notes: [...record.notes, ...worktreeRemarks(record, audience)],
     changes: record.changes,
     usage,
+    costKnown: isCostKnown(record),
+    context: contextOf(record),
     createdAt: new Date(record.createdAt).toISOString(),
   };
 }

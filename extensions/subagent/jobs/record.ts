@@ -1,6 +1,6 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Brief, Conversation } from "../backends/backend.ts";
-import { Usage } from "../backends/usage.ts";
+import { ContextFill, Usage } from "../backends/usage.ts";
 import { Budget } from "../common/budget.ts";
 import { oneOf } from "../common/schema.ts";
 import { DEFAULT_BACKEND, ISOLATIONS } from "../common/vocabulary.ts";
@@ -83,7 +83,11 @@ export const JobRecord = Type.Object({
   /** As the backend reported it. */
   model: Type.Optional(Type.String()),
   account: Type.Optional(Type.String()),
+  /** A head job's includes its steps', and any other job's includes that of the reviews it asked for. */
   usage: Usage,
+  /** False when `usage.cost` leaves something out. Read it through `isCostKnown`. */
+  costKnown: Type.Optional(Type.Boolean()),
+  context: Type.Optional(ContextFill),
   notes: Type.Array(Type.String()),
   progress: Type.Array(Type.String()),
   conversation: Type.Optional(Conversation),

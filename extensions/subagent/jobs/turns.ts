@@ -85,7 +85,9 @@ async function runWatched(job: Job, setup: TurnSetup, watch: LoopWatch, request:
     if (!isSteered && canInterrupt) interruption.abort();
     if (isSteered || canInterrupt) job.note(LOOP_NOTE);
   };
+  job.record.costKnown ??= backend.supports.cost;
   const emit = (event: RunEvent): void => {
+    if (event.type === "usage") job.record.costKnown = backend.supports.cost && event.usage.cost !== undefined;
     job.receive(event);
     if (event.type === "usage") seat?.charge();
     holdToBudget(event);

@@ -83,6 +83,7 @@ export function dispatcherFor(
     },
     redact: (text) => blankOut(text, credentials, () => {}),
     start(job, step, task) {
+      job.recordTask(task);
       const backend = backends.get(step.spec.backend);
       const history = step.history && historyFor?.(step.history);
       const hadStarted = job.record.startedAt !== undefined || job.record.continues !== step.inherited?.continues;

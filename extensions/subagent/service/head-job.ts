@@ -6,6 +6,7 @@ import { newId } from "../jobs/jobs.ts";
 import { thisProcess } from "../jobs/owner.ts";
 import { isHeadJob, type JobRecord, type JobSpec } from "../jobs/record.ts";
 import { remarksOn } from "../jobs/remarks.ts";
+import { isCostKnown } from "../jobs/spending.ts";
 import type { Starter } from "../plans/caller.ts";
 import type { PreparedPlan } from "../plans/prepare.ts";
 import { allNodes, type RunSource, type RunState } from "../workflows/record.ts";
@@ -112,6 +113,7 @@ function countUsage(head: Job, steps: Job[]): void {
   const more = addUsage(total, head.record.usage, -1);
   if (tokensOf(more) > 0 || total.cost > head.record.usage.cost) head.receive({ type: "usage", usage: more });
   head.record.usage = total;
+  head.record.costKnown = steps.every(({ record }) => isCostKnown(record));
 }
 
 /** The head job's result is the only one that is delivered, so it must say where the steps' work is. */

@@ -66,6 +66,8 @@ export class AcpClient {
     if (update.sessionUpdate === "agent_message_chunk" && update.content.type === "text") this.say(update.content.text);
     else if (update.sessionUpdate === "tool_call") this.startTool(update);
     else if (update.sessionUpdate === "tool_call_update") this.updateTool(update);
+    else if (update.sessionUpdate === "usage_update")
+      this.channel.emit({ type: "context", context: { tokens: update.used, window: update.size } });
     else this.channel.emit({ type: "alive" });
   }
 

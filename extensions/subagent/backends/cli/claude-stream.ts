@@ -51,8 +51,9 @@ export function readClaudeStream(backend: BackendFacts, run: Reading): Reader {
     if (countedReplies.has(id) || !content.some((part) => isRecord(part) && part.type === "tool_use")) return;
     countedReplies.add(id);
     counted = addUsage(counted, tokensIn(used));
-    run.usage(tokensIn(used));
+    run.usage({ ...tokensIn(used), cost: undefined });
   });
+  const measureContext = when({ usage }, (reply) => run.context(tokensIn(reply.usage)));
   const count = when({ usage, total_cost_usd: maybeNumber }, ({ usage: used, total_cost_usd: cost }) => {
     run.usage(addUsage(tokensIn(used), counted, -1));
     // Through another vendor's endpoint, the cost would be worked out from Anthropic's prices.
@@ -93,6 +94,7 @@ export function readClaudeStream(backend: BackendFacts, run: Reading): Reader {
         run.model(message.model);
         for (const part of message.content) block(part);
         countReply(message);
+        measureContext(message);
       }),
       when({ type: "user", message: { content: list } }, ({ message }) => {
         for (const part of message.content) toolResult(part);

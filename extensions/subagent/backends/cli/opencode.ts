@@ -129,13 +129,9 @@ export const opencode: Cli = {
         const { input, output = 0, reasoning = 0, cache } = part.tokens;
         lastReason = part.reason;
         startsOfStep = 0;
-        run.usage({
-          input,
-          output: output + reasoning,
-          cacheRead: cache.read,
-          cacheWrite: cache.write,
-          cost: part.cost,
-        });
+        const used = { input, output: output + reasoning, cacheRead: cache.read, cacheWrite: cache.write };
+        run.usage({ ...used, cost: part.cost });
+        run.context(used);
       }),
       when({ type: "error", error: { data: { message: text, statusCode: maybeNumber } } }, ({ error }) =>
         run.finish(reported(opencode, error.data.message, error.data.statusCode)),

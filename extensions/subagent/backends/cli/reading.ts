@@ -1,6 +1,6 @@
 import type { Ending, RunEvent, RunRequest } from "../backend.ts";
 import { EMPTY_ANSWER } from "../failures.ts";
-import { addUsage, NO_USAGE, type Usage } from "../usage.ts";
+import { addUsage, NO_USAGE, tokensOf, type Usage } from "../usage.ts";
 
 type ToolEnd = Omit<Extract<RunEvent, { type: "tool_end" }>, "type">;
 
@@ -61,6 +61,12 @@ export class Reading {
 
   usage(usage: Partial<Usage>): void {
     this.emit({ type: "usage", usage });
+  }
+
+  /** Takes the tokens of one request and its reply, which together are the whole conversation. */
+  context(used: Partial<Usage>): void {
+    const tokens = tokensOf(used);
+    if (tokens > 0) this.emit({ type: "context", context: { tokens } });
   }
 
   /** For figures that count the whole conversation, earlier jobs included. */

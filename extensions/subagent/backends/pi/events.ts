@@ -5,6 +5,7 @@ import { paragraphs } from "../../common/text.ts";
 import { DIALOG_METHODS, type Ending, type RunChannel } from "../backend.ts";
 import { CUT_OFF, EMPTY_ANSWER, outOfTurns, reported, unfinished } from "../failures.ts";
 import { anything, firstOf, type Matched, maybeNumber, maybeText, type Rule, text, when } from "../patterns.ts";
+import { tokensOf } from "../usage.ts";
 import type { PiConnection } from "./connection.ts";
 import { PI } from "./facts.ts";
 import { LeaveRequest, RUN_COMMAND, SIGNALS } from "./protocol.ts";
@@ -74,6 +75,13 @@ export function piEventRule(
   const count = (used: Matched<typeof usage>): void =>
     emit({ type: "usage", usage: { ...used, cost: used.cost.total } });
   const countUsage = when({ usage }, (record) => count(record.usage));
+  // A request that failed reports no tokens, which says nothing about the conversation.
+  const measureContext = when({ role: "assistant", usage }, ({ usage: { cost: _cost, ...used } }) => {
+    if (tokensOf(used) > 0) emit({ type: "context", context: { tokens: tokensOf(used) } });
+  });
+  const tellWindow = when({ model: { contextWindow: Type.Number() } }, ({ model }) =>
+    emit({ type: "context", context: { window: model.contextWindow } }),
+  );
   const judgeMessage = when(assistantMessage, (message) => {
     const said = textOf(message.content);
     emit({ type: "model", model: `${message.provider}/${message.model}` });
@@ -87,6 +95,7 @@ export function piEventRule(
     ),
     when({ type: "message_end", message: anything }, ({ message }) => {
       countUsage(message);
+      measureContext(message);
       judgeMessage(message);
     }),
     when({ type: "compaction_start" }, () => {
@@ -109,7 +118,11 @@ export function piEventRule(
       emit({ type: "tool_end", id: toolCallId, result: textOf(result.content), isError }),
     ),
     when(toolEnd, ({ toolCallId, isError }) => emit({ type: "tool_end", id: toolCallId, isError })),
-    when({ type: "agent_start" }, () => observer.started()),
+    when({ type: "agent_start" }, () => {
+      observer.started();
+      // A child that cannot answer has died, and that is reported elsewhere.
+      connection.request("get_state").then(tellWindow, () => {});
+    }),
     when({ type: "agent_settled", aborted: Type.Optional(Type.Boolean()) }, ({ aborted }) => {
       if (ranOutOfTurns) observer.settled(outOfTurns(maxTurns));
       else if (aborted && verdict.outcome !== "success") observer.interrupted(INTERRUPTED);

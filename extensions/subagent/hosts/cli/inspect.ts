@@ -5,6 +5,7 @@ import { remarkTexts } from "../../jobs/remarks.ts";
 import { headline, listLine } from "../../jobs/report.ts";
 import { describeDiagnosis, diagnose } from "../../service/doctor.ts";
 import { placeOf, StandaloneHost } from "../standalone.ts";
+import { costFigures } from "../usage.ts";
 import { type Command, readArguments, textFlag, UsageError } from "./command.ts";
 
 export const jobs: Command = {
@@ -19,7 +20,9 @@ export const jobs: Command = {
       const { records, older } = known.search().listAll(limitOf(flags.limit, isForPerson));
       const rest = older > 0 ? [`… and ${older} older, which --limit all shows.`] : [];
       return {
-        text: [...records.map(listLine), ...rest].join("\n") || "There are no jobs.",
+        text:
+          [...records.map((record) => [listLine(record), ...costFigures(record)].join(" · ")), ...rest].join("\n") ||
+          "There are no jobs.",
         json: { jobs: records.map((record) => jobJson(record)), older: older || undefined },
       };
     }

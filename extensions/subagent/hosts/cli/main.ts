@@ -14,6 +14,7 @@ import { show } from "./show.ts";
 import { stop } from "./stop.ts";
 import { syncCommand } from "./sync.ts";
 import { trust } from "./trust.ts";
+import { usage } from "./usage.ts";
 import { wait } from "./wait.ts";
 import { workflow } from "./workflow.ts";
 
@@ -39,6 +40,7 @@ const COMMANDS = new Map(
     sync: syncCommand,
     trust,
     jobs,
+    usage,
     wait,
     follow,
     message,

@@ -34,6 +34,7 @@ export function refusalOf(error: unknown, { format }: RunForm): Output {
     outcome: "error",
     model: null,
     usage: NO_USAGE,
+    costKnown: true,
     notes: [],
   };
   return { text: "", json, format, exitCode };

@@ -8,6 +8,13 @@ export const CHANNELS = {
   update: "subagents:rpc:v1:update",
 } as const;
 
+/** Every job of this pi is announced on these, whoever started it. */
+export const JOB_CHANNELS = {
+  started: "subagents:job:v1:started",
+  question: "subagents:job:v1:question",
+  ended: "subagents:job:v1:ended",
+} as const;
+
 export const METHODS = ["ping", "spawn", "status", "stop", "resume"] as const;
 
 export interface WorkflowStep {
@@ -124,6 +131,48 @@ export interface Snapshot {
   phases: PhaseSnapshot[];
 }
 
+/** What each event says about its job. */
+export interface JobEvent {
+  version: 1;
+  id: string;
+  /** A `workflow` stands for a saved workflow's whole run, a `review` judges a command for another job, and all else is a `task`. */
+  kind: "task" | "workflow" | "review";
+  agent: string;
+  label: string;
+  model: string;
+  /** Its first 1,000 characters. */
+  task: string;
+  /** The jobs of one call or workflow share this. */
+  run?: string;
+  /** The job whose history it took up. */
+  continues?: string;
+  detached: boolean;
+  /** When it happened, in ISO 8601. */
+  at: string;
+}
+
+export interface JobQuestion extends JobEvent {
+  question: string;
+}
+
+export interface JobEnded extends JobEvent {
+  /** `success`, or how it failed. */
+  outcome: string;
+  error?: string;
+  /** The answer, or any partial text, cut to 16 KB. */
+  answer: string;
+  /** Add up only the jobs of kind `task`. Theirs includes their reviews', and a workflow's repeats its steps'. */
+  usage: { input: number; output: number; cacheRead: number; cacheWrite: number; cost: number };
+  /** False when `usage.cost` leaves out work whose price the backend did not report. */
+  costKnown: boolean;
+}
+
+export interface JobEventMap {
+  started: JobEvent;
+  question: JobQuestion;
+  ended: JobEnded;
+}
+
 export interface Availability {
   available: true;
   methods: string[];
@@ -166,6 +215,8 @@ export interface BridgeClient {
   resume(id: string, options?: { reuseCompleted?: boolean }): Promise<{ id: string }>;
   /** Returns the function that unsubscribes. */
   onUpdate(listener: (snapshot: Snapshot) => void): () => void;
+  /** Listens to every job of this pi. Returns the function that unsubscribes. */
+  onJob<Name extends keyof JobEventMap>(name: Name, listener: (event: JobEventMap[Name]) => void): () => void;
   /** Resolves with the run's last snapshot. pi drops the listener if the session ends first. */
   finished(id: string): Promise<Snapshot>;
 }
@@ -201,6 +252,7 @@ export function bridgeClient(events: EventBus, timeoutMs = 2000): BridgeClient {
     stop: (id) => call("stop", { id }),
     resume: (id, options) => call("resume", { id, ...options }),
     onUpdate: (listener) => events.on(CHANNELS.update, (data) => listener(data as Snapshot)),
+    onJob: (name, listener) => events.on(JOB_CHANNELS[name], (data) => listener(data as JobEventMap[typeof name])),
     finished: (id) =>
       new Promise<Snapshot>((resolve, reject) => {
         const check = (snapshot: Snapshot): void => {

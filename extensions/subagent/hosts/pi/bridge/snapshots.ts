@@ -5,7 +5,7 @@ import { type Remark, remarksOn } from "../../../jobs/remarks.ts";
 import { allNodes, type RunNode, type RunRecord } from "../../../workflows/record.ts";
 import type { PhaseSnapshot, Snapshot } from "./client.ts";
 
-const OUTPUT_BYTES = 16 * 1024;
+export const OUTPUT_BYTES = 16 * 1024;
 
 /** The protocol has only four statuses for a phase. */
 const PHASE_STATUS: Record<RunNode["status"], PhaseSnapshot["status"]> = {

@@ -7,8 +7,11 @@ import type { Job } from "../../../jobs/job.ts";
 import { statusOf } from "../../../jobs/lifecycle.ts";
 import { isHeadJob } from "../../../jobs/record.ts";
 import { headline, overrideLabel, savedReport } from "../../../jobs/report.ts";
+import { sharesOf, totalOf } from "../../../jobs/spending.ts";
 import { unlandedWork } from "../../../service/landing.ts";
+import { money } from "../../figures.ts";
 import { treeText } from "../../run-tree.ts";
+import { costFigures, usageReport } from "../../usage.ts";
 import { BY_USER } from "../session/foreground.ts";
 import type { Session } from "../session/session.ts";
 import { listJobs } from "../tools/job.ts";
@@ -29,6 +32,7 @@ export async function showJobs(session: Session, ctx: ExtensionContext, text: st
     bridgeRuns.stop(second);
     return say(ctx, `${second} is stopping.`);
   }
+  if (first === "usage") return showUsage(session, ctx, second);
   if (first === "resume") {
     if (!second) throw new Refusal("invalid", "Name what to resume: /jobs resume <id>");
     return resumeWorkflow(session, ctx, second);
@@ -47,6 +51,12 @@ export async function showJobs(session: Session, ctx: ExtensionContext, text: st
   if (first) return say(ctx, await describe(session, first));
   if (isTerminal) return pickJob(session, ctx);
   return say(ctx, await listJobs(runtime.jobs, session.id, ctx.cwd));
+}
+
+/** `which` is a number of days, or the id of a job whose call is wanted. */
+function showUsage({ runtime: { jobs } }: Session, ctx: ExtensionContext, which: string | undefined): Promise<void> {
+  const isDays = which === undefined || /^\d{1,3}$/.test(which);
+  return say(ctx, usageReport(jobs, isDays ? { days: which } : { id: which }).text);
 }
 
 /** The job that stands for a saved workflow's run. A `chain` call and a run of the bridge have none. */
@@ -88,19 +98,35 @@ async function pickJob(session: Session, ctx: ExtensionContext, limit: number = 
   const { jobs } = session.runtime;
   const unlanded = new Map((await unlandedWork(jobs, ctx.cwd)).map(({ id, title }) => [id, title]));
   const choices = new Map<string, () => Promise<unknown>>();
-  const { records, older } = jobs.search().listNear(session.id, ctx.cwd, limit);
+  const search = jobs.search();
+  const { records, older } = search.listNear(session.id, ctx.cwd, limit);
   const ids = new Set(records.map(({ id }) => id));
   // The steps of a workflow are reached through its tree.
-  for (const record of records.filter(({ workflow = "" }) => !isHeadJob({ id: workflow }) || !ids.has(workflow))) {
-    const { spec, life, task, id } = record;
+  const listed = records.filter(({ workflow = "" }) => !isHeadJob({ id: workflow }) || !ids.has(workflow));
+  for (const record of listed) {
+    const { spec, life, task, id, position } = record;
     const status = unlanded.delete(id) ? `${statusOf(life)}, not landed` : statusOf(life);
-    const parts = [oneLine(spec.label, 40), status, oneLine(task, 60), overrideLabel(record), id];
+    const parts = [
+      oneLine(spec.label, 40),
+      status,
+      ...costFigures(record),
+      oneLine(task, 60),
+      overrideLabel(record),
+      id,
+    ];
     choices.set(parts.filter(Boolean).join(" · "), () => open(session, ctx, id));
+    const call = listed.filter((other) => position && other.position?.run === position.run);
+    if (call.length > 1 && call.at(-1) === record) {
+      const whole = search.all({ run: position?.run });
+      const total = `  total of ${whole.length} jobs · ${money(totalOf(sharesOf(whole)))} · ${position?.run}`;
+      choices.set(total, () => showUsage(session, ctx, id));
+    }
   }
   for (const [id, title] of unlanded)
     choices.set(`not landed · ${oneLine(title, 100)} · ${id}`, () => landForUser(session, ctx, "diff", id));
   if (older > 0) choices.set(`… and ${older} older`, () => pickJob(session, ctx, limit * 10));
   if (choices.size === 0) return say(ctx, await listJobs(jobs, session.id, ctx.cwd));
+  choices.set("Usage by agent, model and day", () => showUsage(session, ctx, undefined));
   await choices.get((await session.dialogs.pick("Jobs", [...choices.keys()])) ?? "")?.();
 }
 

@@ -50,6 +50,7 @@ export class Loader {
     if (isLastToQuit && processState.runtime) {
       const { stopOnQuit } = await features();
       const farewell = await stopOnQuit(processState.runtime, this.session?.foreground.justCancelled);
+      processState.jobEvents?.flush([this.pi.events]);
       // After a signal pi is still drawing at this point, and would paint over the text.
       if (farewell && isInTerminal) process.once("exit", () => console.error(`\n${farewell}`));
     }

@@ -2,7 +2,7 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { tokensOf } from "../../../backends/usage.ts";
 import type { Job } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
-import { type JobRecord, modelOf } from "../../../jobs/record.ts";
+import { isHeadJob, type JobRecord, modelOf } from "../../../jobs/record.ts";
 import type { Runtime } from "../../../service/runtime.ts";
 import type { RunStore } from "../../../workflows/store.ts";
 
@@ -43,10 +43,10 @@ export class Deliveries {
   /** A result is delivered once, so each job is counted once. */
   private charge(delivered: Job[]): void {
     if (this.sessionEnded.aborted) return;
-    for (const { record, isOver } of delivered) {
+    for (const record of delivered.flatMap((job) => (job.isOver ? this.spendersOf(job.record) : []))) {
       const { cost, ...tokens } = record.usage;
       const totalTokens = tokensOf(record.usage);
-      if (!isOver || totalTokens + cost === 0) continue;
+      if (totalTokens + cost === 0) continue;
       this.pi.appendUsage({
         kind: "subagent",
         ...providerAndModel(record),
@@ -54,6 +54,13 @@ export class Deliveries {
         note: `${record.spec.agent} ${record.id}`,
       });
     }
+  }
+
+  /** A head job has no model, so its cost goes under those of its steps. */
+  private spendersOf(record: JobRecord): JobRecord[] {
+    if (!isHeadJob(record)) return [record];
+    const ofRun = this.jobs.search().all({ run: record.id });
+    return ofRun.filter((step) => !isHeadJob(step)).reverse();
   }
 }
 

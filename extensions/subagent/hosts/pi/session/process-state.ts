@@ -1,12 +1,14 @@
 import type { PiPool } from "../../../backends/pi/pool.ts";
 import type { BridgeRuns } from "../../../service/bridge-runs.ts";
 import type { Runtime } from "../../../service/runtime.ts";
+import type { JobEvents } from "../bridge/job-events.ts";
 
 /** What outlives `/new`, `/fork` and `/reload`. It never holds a `pi` or `ctx` past the end of its session. */
 export interface ProcessState {
   pool?: PiPool;
   runtime?: Runtime;
   bridgeRuns?: BridgeRuns;
+  jobEvents?: JobEvents;
   /** The open sessions by id. Only `session.ts` puts them in and takes them out. */
   sessions: Map<string, unknown>;
 }

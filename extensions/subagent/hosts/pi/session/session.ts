@@ -8,6 +8,7 @@ import { BridgeRuns } from "../../../service/bridge-runs.ts";
 import { Runtime } from "../../../service/runtime.ts";
 import { Workflows } from "../../../service/workflows.ts";
 import type { Run } from "../../../workflows/run.ts";
+import { JobEvents } from "../bridge/job-events.ts";
 import { relayUpdates } from "../bridge/updates.ts";
 import type { JobView } from "../views/job-lines.ts";
 import { finalViewOf } from "../views/view-of.ts";
@@ -48,7 +49,8 @@ export class Session {
   constructor(pi: ExtensionAPI, ctx: ExtensionContext) {
     processState.runtime ??= new Runtime(getAgentDir(), sharedPool());
     processState.bridgeRuns ??= new BridgeRuns(processState.runtime);
-    const { runtime, bridgeRuns } = processState;
+    processState.jobEvents ??= new JobEvents(processState.runtime.jobs);
+    const { runtime, bridgeRuns, jobEvents } = processState;
     const { jobs } = runtime;
     this.pi = pi;
     this.ctx = ctx;
@@ -65,6 +67,7 @@ export class Session {
     this.cleanups = [
       showWidget(ctx, jobs, bridgeRuns, (job) => this.foreground.has(job)),
       relayUpdates(pi.events, runtime, bridgeRuns),
+      jobEvents.relayTo(pi.events),
       keepJobsInContext(pi, jobs, this.id),
       this.relayDialogs(),
     ];

@@ -12,6 +12,7 @@ import { listLine } from "../../../jobs/report.ts";
 import { loadSettings } from "../../../plans/project.ts";
 import { landJob, patchForModel, unlandedLines, unlandedWork } from "../../../service/landing.ts";
 import { describeLanding, hasFailed } from "../../../workspaces/landing/describe.ts";
+import { costFigures } from "../../usage.ts";
 import { type JobsResult, jobsResult, textResult } from "../session/results.ts";
 import type { Session } from "../session/session.ts";
 import type { Details } from "../views/results.ts";
@@ -96,7 +97,7 @@ export async function listJobs(jobs: Jobs, sessionId: string, cwd: string): Prom
     return record.detached ? ` · detached${origin}` : origin;
   };
   const { records, older } = jobs.search().listNear(sessionId, cwd, LIMITS.listedJobs);
-  const lines = records.map((record) => listLine(record) + whereItIs(record));
+  const lines = records.map((record) => [listLine(record) + whereItIs(record), ...costFigures(record)].join(" · "));
   if (older > 0) lines.push(`… and ${older} older.`);
   const unlanded = unlandedLines(await unlandedWork(jobs, cwd));
   return paragraphs(lines.join("\n"), unlanded.join("\n")) || "There are no jobs in this folder.";

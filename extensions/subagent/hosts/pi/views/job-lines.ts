@@ -1,5 +1,6 @@
 import { getMarkdownTheme, type Theme } from "@earendil-works/pi-coding-agent";
 import { Markdown, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import type { ContextFill } from "../../../backends/usage.ts";
 import { oneLine, printable } from "../../../common/text.ts";
 import type { Remark } from "../../../jobs/remarks.ts";
 import { figuresOf } from "../../figures.ts";
@@ -18,6 +19,8 @@ export interface JobView {
   quietMs?: number;
   tokens: number;
   cost: number;
+  costKnown?: boolean;
+  context?: ContextFill;
   remarks: string[];
   /** The kind of each remark. Views that the first release stored have none. */
   remarkKinds?: Remark["kind"][];
@@ -143,6 +146,16 @@ function fullBody(view: JobView, width: number, theme: Theme, height: number): s
   return capped(lines, height, theme);
 }
 
+/** What several jobs have spent together. */
+function totalLines(views: JobView[], theme: Theme): string[] {
+  const tokens = views.reduce((sum, view) => sum + view.tokens, 0);
+  const cost = views.reduce((sum, view) => sum + view.cost, 0);
+  const costKnown = views.every((view) => view.costKnown ?? (view.cost > 0 || view.tokens === 0));
+  return views.length > 1 && tokens + cost > 0
+    ? [theme.fg("dim", `Total · ${figuresOf({ tokens, cost, costKnown })}`)]
+    : [];
+}
+
 /** `expandHint` is absent when the view is expanded. */
 export function jobLines(views: JobView[], width: number, theme: Theme, expandHint: string | undefined): string[] {
   const inner = Math.max(1, width - 2);
@@ -152,13 +165,11 @@ export function jobLines(views: JobView[], width: number, theme: Theme, expandHi
   ];
   if (expandHint === undefined) {
     const height = Math.floor(EXPANDED_LINES / views.length);
-    return fit(
-      views.flatMap((view, index) => [
-        ...(index > 0 ? [""] : []),
-        ...block(view, fullBody(view, inner, theme, height)),
-      ]),
-      width,
-    );
+    const blocks = views.flatMap((view, index) => [
+      ...(index > 0 ? [""] : []),
+      ...block(view, fullBody(view, inner, theme, height)),
+    ]);
+    return fit([...blocks, ...totalLines(views, theme)], width);
   }
   const interest = ({ status }: JobView): number => (status === "queued" ? 0 : status === "success" ? 1 : 2);
   const shown = new Set(views.toSorted((a, b) => interest(b) - interest(a)).slice(0, COLLAPSED_JOBS));
@@ -166,5 +177,5 @@ export function jobLines(views: JobView[], width: number, theme: Theme, expandHi
     .filter((view) => shown.has(view))
     .flatMap((view) => block(view, briefBody(view, inner, theme, views.length === 1)));
   const more = views.length > shown.size ? theme.fg("dim", `… ${views.length - shown.size} more · `) : "";
-  return fit([...lines, ...(more || expandHint ? [more + expandHint] : [])], width);
+  return fit([...lines, ...totalLines(views, theme), ...(more || expandHint ? [more + expandHint] : [])], width);
 }

@@ -6,6 +6,7 @@ import type { Jobs } from "../../../jobs/jobs.ts";
 import { statusOf } from "../../../jobs/lifecycle.ts";
 import { modelOf } from "../../../jobs/record.ts";
 import { remarksOn } from "../../../jobs/remarks.ts";
+import { contextOf, isCostKnown } from "../../../jobs/spending.ts";
 import type { JobView } from "./job-lines.ts";
 
 /** Views are redrawn by the clock, so that a child's speed never sets the parent's. */
@@ -28,6 +29,8 @@ export function viewOf(job: Job, text?: string): JobView {
     quietMs: record.life.phase === "running" ? Date.now() - job.lastHeardAt : undefined,
     tokens: tokensOf(record.usage),
     cost: record.usage.cost,
+    costKnown: isCostKnown(record),
+    context: contextOf(record),
     remarks: remarks.map((remark) => clip(remark.text, 2000)),
     remarkKinds: remarks.map(({ kind }) => kind),
     callCount: calls.length,
@@ -44,8 +47,8 @@ export function finalViewOf(stored: JobView, jobs: Jobs): JobView | undefined {
   try {
     const job = jobs.find(stored.id);
     if (!job.isOver) return jobs.current.includes(job) ? undefined : stored;
-    const { status, model, elapsedMs, tokens, cost, calls, callCount } = viewOf(job);
-    return { ...stored, status, model, elapsedMs, tokens, cost, calls, callCount };
+    const { status, model, elapsedMs, tokens, cost, costKnown, context, calls, callCount } = viewOf(job);
+    return { ...stored, status, model, elapsedMs, tokens, cost, costKnown, context, calls, callCount };
   } catch (error) {
     if (!isRefusal(error)) throw error;
     return { ...stored, status: "expired" };
