@@ -106,22 +106,18 @@ test("pi shows each job's cost, a call's total and a running child's context", a
   const tasks = ["apples", "pears"].map((task) => ({ agent: "scout", task }));
   const long = { ...call("ls"), usage: { prompt_tokens: 2190, completion_tokens: 10 } };
   model.on("Count", call("subagent", { tasks }), "counted").on("Linger", long, never);
-  const { enter, press, shows, type, close } = await openTerminal(world, { columns: Number(process.env.COLS ?? 60) });
+  const { enter, press, shows, type, close } = await openTerminal(world, { columns: 60 });
   await enter("Count");
-  console.log(await shows(/Total · 220 tokens · \$0\.0040[\s\S]*counted/));
+  await shows(/Total · 220 tokens · \$0\.0040[\s\S]*counted/);
   model.on("Start", call("subagent", { agent: "scout", task: "Linger", model: "mock/small", background: true }));
   await enter("Start");
   await shows(/scout · \d+s · 2\.2k tokens · \$0\.0229 · context 10%/);
   await enter("/jobs");
-  console.log(
-    await shows(/running · \$0\.0229 · context 10% · Linger[\s\S]*\$0\.0020 · pears.*\n.*total of 2 jobs · \$0\.0040/),
-  );
+  await shows(/running · \$0\.0229 · context 10% · Linger[\s\S]*\$0\.0020 · pears.*\n.*total of 2 jobs · \$0\.0040/);
   await type("Usage by");
   await press("Enter");
-  console.log(
-    await shows(
-      /Total · 3 jobs · 2\.4k tokens · \$0\.0269[\s\S]*\$0\.0040 {2}mock\/main[\s\S]*running · \$0\.0229 · context 10%/,
-    ),
-  );
+  const report = await shows(/Total · 3 jobs · 2\.4k tokens · \$0\.0269[\s\S]*Call .* 2 jobs/);
+  expect(report).toContain("2      220      $0.0040  mock/main");
+  expect(report).toContain("scout · running · $0.0229 · context 10%");
   await close();
 });

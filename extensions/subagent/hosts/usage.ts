@@ -4,6 +4,7 @@ import { LIMITS } from "../common/limits.ts";
 import { oneLine, paragraphs } from "../common/text.ts";
 import type { Jobs } from "../jobs/jobs.ts";
 import { statusOf } from "../jobs/lifecycle.ts";
+import { inStepOrder } from "../jobs/list-order.ts";
 import { type JobRecord, modelOf } from "../jobs/record.ts";
 import { contextOf, dayOf, isCostKnown, type Share, sharesOf, type Total, totalOf } from "../jobs/spending.ts";
 import { contextFigure, money, tokenCount } from "./figures.ts";
@@ -41,7 +42,9 @@ export function usageReport(jobs: Jobs, { days, id }: UsageQuery): { text: strin
   const byAgent = groups(shares, ({ spec }) => spec.agent).sort(dearestFirst);
   const byModel = groups(shares, modelOf).sort(dearestFirst);
   const byDay = groups(shares, dayOf).sort((a, b) => b.name.localeCompare(a.name));
-  const calls = [...Map.groupBy(shares, ({ call }) => call).values()].map((call) => call.toReversed());
+  const calls = [...Map.groupBy(shares, ({ call }) => call).values()].map((call) =>
+    call.sort((a, b) => inStepOrder(a.record, b.record)),
+  );
   const json = { total, byAgent, byModel, byDay, calls: calls.map(callJson) };
   if (shares.length === 0) return { text: "There are no jobs to add up.", json };
   const shownCalls = calls.filter((call, index) => index < SHOWN_CALLS || call.some(isUnfinished));

@@ -4,6 +4,9 @@ import type { JobRecord } from "./record.ts";
 export function inListOrder(newestFirst: JobRecord[]): JobRecord[] {
   const runs = [...Map.groupBy(newestFirst, ({ id, position }) => position?.run ?? id).values()];
   const isOver = (run: JobRecord[]): number => Number(run.every(({ life }) => life.phase === "ended"));
-  const stepOf = ({ position }: JobRecord): number => position?.index ?? 0;
-  return runs.sort((a, b) => isOver(a) - isOver(b)).flatMap((run) => run.sort((a, b) => stepOf(a) - stepOf(b)));
+  return runs.sort((a, b) => isOver(a) - isOver(b)).flatMap((run) => run.sort(inStepOrder));
+}
+
+export function inStepOrder(a: JobRecord, b: JobRecord): number {
+  return (a.position?.index ?? 0) - (b.position?.index ?? 0);
 }

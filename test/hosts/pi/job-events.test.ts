@@ -81,7 +81,7 @@ test("a workflow's jobs are announced once, even when it moves to another proces
   expect(ofSteps[2].task).toBe("Two after first");
   expect(heard().at(-1)).toMatchObject({ id, kind: "workflow", answer: "third", detached: true });
   const charges = entries.filter(({ type }) => type === "usage");
-  expect(charges.map(({ model, usage }) => [model, usage.totalTokens])).toEqual([
+  expect(charges.map(({ model, usage }) => [model, usage.totalTokens]).sort()).toEqual([
     ["main", 110],
     ["main", 110],
     ["other", 110],

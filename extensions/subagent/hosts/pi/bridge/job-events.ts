@@ -2,6 +2,7 @@ import { headAndTail } from "../../../common/text.ts";
 import type { Job } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
 import { failureOf, statusOf } from "../../../jobs/lifecycle.ts";
+import { inStepOrder } from "../../../jobs/list-order.ts";
 import { isHeadJob, type JobRecord, modelOf } from "../../../jobs/record.ts";
 import { askerOf, isCostKnown } from "../../../jobs/spending.ts";
 import { type EventBus, JOB_CHANNELS, type JobEnded, type JobEvent, type JobQuestion } from "./client.ts";
@@ -81,8 +82,8 @@ export class JobEvents {
     return [...owners]
       .flatMap(([pid, started]) => search.all({ pid }).filter(({ owner }) => owner.started === started))
       .filter(({ id, workflow }) => workflow && !watched.has(id) && !this.endedIds.has(id))
-      .flatMap(({ id }) => this.jobs.findIfKept(id) ?? [])
-      .reverse();
+      .sort(inStepOrder)
+      .flatMap(({ id }) => this.jobs.findIfKept(id) ?? []);
   }
 
   private newsOf(entry: Followed): Announcement[] {

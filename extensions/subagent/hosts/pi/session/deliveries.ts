@@ -60,7 +60,7 @@ export class Deliveries {
   private spendersOf(record: JobRecord): JobRecord[] {
     if (!isHeadJob(record)) return [record];
     const ofRun = this.jobs.search().all({ run: record.id });
-    return ofRun.filter((step) => !isHeadJob(step)).reverse();
+    return ofRun.filter((step) => !isHeadJob(step));
   }
 }
 
