@@ -66,6 +66,11 @@ export function findAgentFiles(home: AgentFolder): { files: FoundFile[]; problem
   return { files, problems };
 }
 
+/** In a `prompts` folder, a file that lacks either key is an ordinary template. */
+export function hasNameAndDescription(text: string): boolean {
+  return /^\s*name\s*:/im.test(text) && /^\s*description\s*:/im.test(text);
+}
+
 /** Below `.agents`, only `agents` holds agents; its other folders belong to other tools. */
 function mayHoldAgents(subfolder: string, dialect: Dialect): boolean {
   return dialect === "plain" ? subfolder === "agents" : !SKIPPED_FOLDERS.test(subfolder);

@@ -27,7 +27,7 @@ export function describeCatalog(
   cap: number = LISTED_AGENTS,
 ): string {
   const matches = matchingAgents(catalog, query);
-  // The tool's description names the bundled agents, so a long list must not push them out.
+  // The tool's description says little of the bundled agents, so a long list must not push them out.
   const ordered = query ? matches : matches.toSorted(bundledFirst);
   const shown = ordered.slice(0, cap);
   const groups = [...FAMILIES, undefined].map((family) => {

@@ -13,6 +13,7 @@ import { readOwnKeys } from "./dialects/own.ts";
 import { readPiExtensionKeys } from "./dialects/pi-extensions.ts";
 import { Draft } from "./draft.ts";
 import { hasStamp } from "./export/stamp.ts";
+import { hasNameAndDescription } from "./find.ts";
 import { parseMarkdown, type Source } from "./frontmatter.ts";
 import { checkedFields, checkName, handleMisspeltTools, reportForeignKeys, reportMissingFields } from "./validate.ts";
 
@@ -41,8 +42,7 @@ export function readAgentFile(file: AgentFile): Reading {
 
 export function readAgentText(file: AgentFile, raw: string): Reading {
   const text = raw.replace(/\r\n?/g, "\n");
-  const hasNameAndDescription = /^\s*name\s*:/im.test(text) && /^\s*description\s*:/im.test(text);
-  if (file.dialect === "prompts" && !hasNameAndDescription) return asTemplate(file, text);
+  if (file.dialect === "prompts" && !hasNameAndDescription(text)) return asTemplate(file, text);
   try {
     const source = file.dialect === "codex" ? parseToml(text) : parseMarkdown(text);
     if (source) return readSource(file, source, text);

@@ -45,6 +45,8 @@ export interface Caller extends Starter {
   piModels(settings: Settings): Promise<PiModels> | PiModels;
   /** Only a host that has a conversation to pass on provides this. */
   conversation?(): ParentConversation;
+  /** Whether the session has yet to hear this note. Asking counts as telling it. */
+  isFirstMention?(note: string): boolean;
   /** The paths of the skills that the host has loaded, by name. */
   skills?(): Map<string, string>;
 }

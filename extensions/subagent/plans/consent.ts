@@ -17,6 +17,9 @@ export interface ConsentRequest {
   risky: boolean;
 }
 
+/** What an answer is remembered by. */
+export type ConsentKey = Pick<ConsentRequest, "path" | "digest">;
+
 export interface ConsentSource {
   /** The user has already said yes in this very request, as with a flag. */
   given?(request: ConsentRequest): boolean;
@@ -34,12 +37,23 @@ export interface ConsentPolicy extends ConsentSource {
 }
 
 /** The path is part of the key because a file's relative paths mean other files in another place. */
-function answerPath(agentDir: string, { path, digest }: ConsentRequest): string {
+function answerPath(agentDir: string, { path, digest }: ConsentKey): string {
   return storePath(agentDir, "consent", `${digestOf(`${path}\n${digest}`)}.json`);
 }
 
-export function rememberConsent(agentDir: string, request: ConsentRequest, allowed: boolean): Promise<void> {
+export function rememberConsent(agentDir: string, request: ConsentKey, allowed: boolean): Promise<void> {
   return writePrivate(answerPath(agentDir, request), JSON.stringify({ version: 1, path: request.path, allowed }));
+}
+
+export function rememberedAnswer(agentDir: string, request: ConsentKey): boolean | undefined {
+  return readStored(StoredAnswer, answerPath(agentDir, request))?.allowed;
+}
+
+/** Whether the file may be used without asking anyone. */
+export function hasConsent(request: ConsentKey, policy: ConsentPolicy): boolean {
+  return (
+    policy.trustProjectAgents || (rememberedAnswer(policy.agentDir, request) ?? policy.projectTrusted?.() ?? false)
+  );
 }
 
 let lastQuestion: Promise<unknown> = Promise.resolve();
@@ -53,8 +67,8 @@ function inTurn<Answer>(question: () => Promise<Answer>): Promise<Answer> {
 
 /** Undefined when the user has said neither yes nor no. */
 async function decide(request: ConsentRequest, policy: ConsentPolicy): Promise<boolean | undefined> {
-  const remembered = readStored(StoredAnswer, answerPath(policy.agentDir, request));
-  if (remembered) return remembered.allowed;
+  const remembered = rememberedAnswer(policy.agentDir, request);
+  if (remembered !== undefined) return remembered;
   if (!policy.ask) return policy.projectTrusted?.() ? true : undefined;
   const allowed = await policy.ask(request);
   // An answer that cannot be saved still holds for this call; the user is asked again next time.

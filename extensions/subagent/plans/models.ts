@@ -26,6 +26,8 @@ export interface ModelChoice {
   verbatimEffort?: string;
   contextWindow?: number;
   note?: string;
+  /** Whether the parent's model runs in place of one that is not available. */
+  isStandIn?: boolean;
 }
 
 /** A model that was found, and the thinking level that its name ended in. */
@@ -95,6 +97,7 @@ function onPi(
     model: modelName(chosen),
     parentsThinking: models.thinking,
     contextWindow: chosen.contextWindow,
+    isStandIn: missing !== undefined,
     note: missing && `${missing} is not available, so this runs on ${modelName(chosen)}.`,
   };
 }

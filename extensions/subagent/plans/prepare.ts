@@ -86,12 +86,14 @@ export async function preparePlan(
   const catalog = loadCatalog(caller, plan.scope ?? settings.agentScope, settings);
   const sources = modelSources(caller, pool, settings);
   let conversation: ParentConversation | undefined;
+  const standInNotes = new Set<string>();
 
   async function prepareStep(step: Step): Promise<PreparedStep> {
     checkTask(step.task);
     const override = overrideOf(step);
     const agent = step.agent === undefined ? undefined : findAgent(catalog, step.agent);
     const choice = await chooseModel(step, agent, sources);
+    if (choice.isStandIn && choice.note) standInNotes.add(choice.note);
     const { spec, notes } = await specOf(step, agent, choice, plan, caller, settings);
     if (spec.isolation !== "none") await repositoryOf(spec.brief.cwd);
     const context = plan.context ?? agent?.context ?? "isolated";
@@ -127,6 +129,9 @@ export async function preparePlan(
   }
   for (const step of steps) await settleMemory(step, caller, settings);
   await settleSetup(steps, caller, settings);
+  // This comes after the last refusal, so that a note counts as told only when it is.
+  for (const step of steps)
+    step.notes = step.notes.filter((note) => !standInNotes.has(note) || (caller.isFirstMention?.(note) ?? true));
   const { task, inputs, budget, chained } = plan;
   return { task, inputs, budget, chained, phases, settings, conversation, attachments };
 }

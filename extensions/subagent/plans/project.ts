@@ -1,6 +1,7 @@
 import type { Agent } from "../agents/agent.ts";
 import { listsAllow } from "../common/access.ts";
 import { isRefusal, messageOf } from "../common/errors.ts";
+import { projectFolders } from "../common/paths.ts";
 import {
   type ProjectSettingsFile,
   readProjectSettings,
@@ -11,7 +12,7 @@ import {
 import { oneLine } from "../common/text.ts";
 import { spelledOut } from "../jobs/approval-texts.ts";
 import type { Caller } from "./caller.ts";
-import { type ConsentRequest, requireConsent } from "./consent.ts";
+import { type ConsentKey, type ConsentRequest, rememberedAnswer, requireConsent } from "./consent.ts";
 
 type Asker = Pick<Caller, "agentDir" | "cwd" | "consent">;
 
@@ -22,8 +23,21 @@ export interface LoadedSettings {
   leftOut?: "broken" | "no consent";
 }
 
+/** The settings in force. A yes to `/project-agents` widens the scope "user" to "both". */
+export async function loadSettings(asker: Asker): Promise<LoadedSettings> {
+  const loaded = await readSettingsFiles(asker);
+  const isWidened =
+    loaded.settings.agentScope === "user" && rememberedAnswer(asker.agentDir, projectAgentsRequest(asker.cwd));
+  return isWidened ? { ...loaded, settings: { ...loaded.settings, agentScope: "both" } } : loaded;
+}
+
+/** The answer belongs to the whole repository, whatever its files hold. Each agent still needs its own consent. */
+export function projectAgentsRequest(cwd: string): ConsentKey {
+  return { path: projectFolders(cwd).at(-1) ?? cwd, digest: "its agents are in scope" };
+}
+
 /** The user's settings, with the project's on top if the user consents to those. */
-export async function loadSettings({ agentDir, cwd, consent }: Asker): Promise<LoadedSettings> {
+async function readSettingsFiles({ agentDir, cwd, consent }: Asker): Promise<LoadedSettings> {
   const settings = readUserSettings(agentDir);
   try {
     const project = readProjectSettings(cwd);

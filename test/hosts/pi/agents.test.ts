@@ -30,7 +30,7 @@ test("list_agents groups by family, and says what is broken, shadowed and out of
 
   for (let index = 0; index < 300; index++) world.agent(`bulk-${index}`);
   const many = (await pi.tool("list_agents", {})).text;
-  expect(many).toContain("270 more are not shown");
+  expect(many).toContain("271 more are not shown");
   expect(many).toContain("- scout:");
   expect((await pi.tool("list_agents", { query: "blk-299" })).text.match(/^- bulk-\d+/gm)).toEqual(["- bulk-299"]);
 });

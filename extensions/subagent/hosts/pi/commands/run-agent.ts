@@ -72,7 +72,17 @@ async function readRequest(session: Session, ctx: ExtensionContext, text: string
   const { name, task } = rest
     ? splitNameAndTask(rest, known)
     : { name: await pickAgent(session.dialogs, ctx, catalog), task: "" };
-  return name ? { agent: findAgent(catalog, name), task, scope, flags, caller } : undefined;
+  if (!name) return undefined;
+  const needsWiderScope = !flags["--scope"] && isOnlyInProject(catalog, name);
+  const searched = needsWiderScope ? loadCatalog(caller, "both", settings) : catalog;
+  return { agent: findAgent(searched, name), task, scope: searched.scope, flags, caller };
+}
+
+/** The user has named the agent, so the scope does not stand in the way. It still needs consent. */
+function isOnlyInProject({ agents, broken, outOfScope }: Catalog, name: string): boolean {
+  const key = name.trim().toLowerCase();
+  if (agents.has(key) || broken.has(key)) return false;
+  return outOfScope.some((agent) => agent.layer === "project" && agent.name.toLowerCase() === key);
 }
 
 async function pickAgent(dialogs: Dialogs, ctx: ExtensionContext, { agents }: Catalog): Promise<string | undefined> {

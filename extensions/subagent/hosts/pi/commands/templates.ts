@@ -8,9 +8,8 @@ import { readAgentFile } from "../../../agents/read.ts";
 import type { Session } from "../session/session.ts";
 import { reportingErrors, sayError } from "./output.ts";
 import { runAgent } from "./run-agent.ts";
-import { quoteName } from "./run-agent-arguments.ts";
 
-/** Runs `/scout task` as `/run-agent scout task` would. Returns false for an ordinary template. */
+/** Runs the agent whose file pi takes for a template. Returns false for an ordinary template. */
 export async function runTemplateAsAgent(
   session: Session,
   ctx: ExtensionContext,
@@ -27,13 +26,26 @@ export async function runTemplateAsAgent(
     if (fault) sayError(ctx, describeProblem(fault));
     return fault !== undefined;
   }
+  const flags = agent.layer === "bundled" ? "" : `--scope ${agent.layer} `;
+  await runShorthand(session, ctx, agent.name, task, images, flags);
+  return true;
+}
+
+/** Runs `/scout task` as `/run-agent scout task` would. */
+export async function runShorthand(
+  session: Session,
+  ctx: ExtensionContext,
+  name: string,
+  task: string,
+  images: ImageContent[] = [],
+  flags = "",
+): Promise<void> {
   const { hasUI } = ctx;
-  const scope = agent.layer === "bundled" ? "" : `--scope ${agent.layer} `;
-  const text = `${scope}${quoteName(agent.name)} ${task}`;
+  // The quotes keep a task's first words from being read as the rest of a longer name.
+  const text = `${flags}"${name}" ${task}`;
   const running = reportingErrors(ctx, session.ended, () => runAgent(session, ctx, text, images));
   // Without a user, pi exits as soon as this input is handled. With one, it takes no other input until then.
   // An error gets this far only after the session has closed, when there is no screen left to show it on.
   if (hasUI) running.catch(() => {});
   else await running;
-  return true;
 }

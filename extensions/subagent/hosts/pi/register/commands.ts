@@ -40,14 +40,4 @@ export function registerCommands(pi: ExtensionAPI, loader: Loader): void {
       showDoctor(ctx, session.caller(ctx, { mayAsk: false }), session.runtime),
     ),
   });
-
-  // Agents in a `prompts` folder are slash templates to pi, which would paste their instructions to the main model.
-  pi.on("input", async ({ text, images }, ctx) => {
-    const [, name, task = ""] = /^\/(\S+)\s?(.*)$/s.exec(text) ?? [];
-    const template = name && pi.getCommands().find((command) => command.source === "prompt" && command.name === name);
-    if (!template) return undefined;
-    const { runTemplateAsAgent, session } = await loader.load();
-    const wasAgent = await runTemplateAsAgent(session, ctx, template.sourceInfo.path, task, images);
-    return wasAgent ? { action: "handled" } : undefined;
-  });
 }

@@ -2,26 +2,22 @@ import type { ExtensionAPI, ToolDefinition } from "@earendil-works/pi-coding-age
 import type { TSchema } from "@sinclair/typebox";
 import { RESULT_MESSAGE } from "../session/entry-types.ts";
 import { LIST_AGENTS, readArguments, SUBAGENT, SUBAGENT_JOB } from "../tools/arguments.ts";
+import { BUNDLED_NAMES, subagentDescription } from "../tools/description.ts";
 import type { Details } from "../views/results.ts";
 import { renderers } from "../workarounds/imports.ts";
 import type { Loader } from "./loader.ts";
 
 type RenderResult = NonNullable<ToolDefinition<TSchema, Details>["renderResult"]>;
 
-export function registerTools(pi: ExtensionAPI, loader: Loader): void {
+/** Returns the function that gives the `subagent` tool a new description. */
+export function registerTools(pi: ExtensionAPI, loader: Loader): (description: string) => void {
   const renderResult: RenderResult = (result, options, theme, hints) =>
     renderers().renderToolResult(result, options, theme, hints, (view) => loader.session?.finalView(view));
 
-  pi.registerTool({
+  let subagent: ToolDefinition<typeof SUBAGENT.schema, Details> = {
     name: "subagent",
     label: "Subagent",
-    description: [
-      "Hand work to subagents. Give one of: agent + task, tasks, chain, or a saved workflow's name.",
-      "Agents: scout, docs-scout, validator (find out); planner, advisor, ux-designer (advise); reviewer (diffs); worker, bug-prover (edit); more in list_agents.",
-      "An agent cannot see this conversation, so make each task self-contained.",
-      "Run readers in parallel, one writer at a time, and keep the judgment here.",
-      "Use cheap models for bulk work, unless the user's context files set a routing policy.",
-    ].join(" "),
+    description: subagentDescription("", BUNDLED_NAMES, []),
     parameters: SUBAGENT.schema,
     prepareArguments: (written) => readArguments(SUBAGENT, written),
     async execute(_id, parameters, signal, onUpdate, ctx) {
@@ -30,7 +26,8 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): void {
     },
     renderCall: (written, theme) => renderers().subagentCallLine(theme, written),
     renderResult,
-  });
+  };
+  pi.registerTool(subagent);
 
   pi.registerTool({
     name: "list_agents",
@@ -64,4 +61,13 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): void {
   });
 
   pi.registerMessageRenderer<Details>(RESULT_MESSAGE, (...message) => renderers().renderJobsMessage(...message));
+
+  return (description) => {
+    if (description === subagent.description) return;
+    subagent = { ...subagent, description };
+    // Under `--tools`, registering would switch on again the tools that a plan mode has switched off.
+    const active = pi.getActiveTools();
+    pi.registerTool(subagent);
+    if (pi.getActiveTools().length !== active.length) pi.setActiveTools(active);
+  };
 }

@@ -9,6 +9,8 @@ export interface ProcessState {
   runtime?: Runtime;
   bridgeRuns?: BridgeRuns;
   jobEvents?: JobEvents;
+  /** The last thing that the user was told of a project's agents, which `/new` and `/reload` must not repeat. */
+  lastOffer?: string;
   /** The open sessions by id. Only `session.ts` puts them in and takes them out. */
   sessions: Map<string, unknown>;
 }

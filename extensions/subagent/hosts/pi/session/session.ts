@@ -44,6 +44,7 @@ export class Session {
   private readonly ctx: ExtensionContext;
   private readonly notices: Notices;
   private readonly cleanups: (() => void)[];
+  private readonly mentioned = new Set<string>();
   private hasJobs = false;
 
   constructor(pi: ExtensionAPI, ctx: ExtensionContext) {
@@ -103,7 +104,8 @@ export class Session {
     { mayAsk = true, signal }: { mayAsk?: boolean; signal?: AbortSignal } = {},
   ): Caller {
     const select = (title: string, options: string[]) => this.dialogs.select(title, options, signal);
-    return callerOf(this.pi, ctx, consentOf(ctx.cwd, mayAsk && ctx.hasUI ? select : undefined));
+    const caller = callerOf(this.pi, ctx, consentOf(ctx.cwd, mayAsk && ctx.hasUI ? select : undefined));
+    return { ...caller, isFirstMention: (note) => this.isFirstMention(note) };
   }
 
   start(plan: PreparedPlan, caller: Caller): Run {
@@ -124,6 +126,12 @@ export class Session {
 
   finalView(stored: JobView): JobView | undefined {
     return finalViewOf(stored, this.runtime.jobs);
+  }
+
+  private isFirstMention(note: string): boolean {
+    const isFirst = !this.mentioned.has(note);
+    this.mentioned.add(note);
+    return isFirst;
   }
 
   /** Shows the children's dialogs to this session's user. Returns the function that stops doing so. */

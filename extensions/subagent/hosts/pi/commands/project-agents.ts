@@ -1,0 +1,62 @@
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Agent } from "../../../agents/agent.ts";
+import { loadCatalog } from "../../../agents/catalog.ts";
+import { Refusal } from "../../../common/errors.ts";
+import { shortPath } from "../../../common/paths.ts";
+import { counted, oneLine, paragraphs } from "../../../common/text.ts";
+import { rememberConsent, rememberedAnswer } from "../../../plans/consent.ts";
+import { agentRequest, loadSettings, projectAgentsRequest } from "../../../plans/project.ts";
+import type { Session } from "../session/session.ts";
+import { say } from "./output.ts";
+
+const SHOWN = 8;
+const YES = "Yes, turn them on";
+const NO = "No, keep them off";
+
+/** One yes brings the project's agents into scope, and is consent to those that ask for nothing risky. */
+export async function askAboutProjectAgents(session: Session, ctx: ExtensionContext): Promise<void> {
+  if (!ctx.hasUI)
+    throw new Refusal(
+      "invalid",
+      "/project-agents asks a question. Run it in interactive pi, or set agentScope in deputy.json.",
+    );
+  const caller = session.caller(ctx, { mayAsk: false });
+  const { agentDir, cwd } = caller;
+  const { settings } = await loadSettings(caller);
+  const agents = [...loadCatalog(caller, "both", settings).agents.values()].filter(({ layer }) => layer === "project");
+  if (agents.length === 0) return say(ctx, "This project has no agents of its own. /create-agent writes one.");
+
+  const answer = await session.dialogs.select(questionAbout(agents, cwd), ["Not now", YES, NO]);
+  if (answer !== YES && answer !== NO) return;
+  await rememberConsent(agentDir, projectAgentsRequest(cwd), answer === YES);
+  if (answer === NO) {
+    const { agentScope } = (await loadSettings(caller)).settings;
+    const stillOn = `They stay in scope, because deputy.json sets agentScope to "${agentScope}". Change it there.`;
+    return say(ctx, agentScope === "user" ? "The project's agents are off. /run-agent still runs one." : stillOn);
+  }
+  const requests = agents.map((agent) => agentRequest(agent, ""));
+  for (const request of requests)
+    if (!request.risky && rememberedAnswer(agentDir, request) === undefined)
+      await rememberConsent(agentDir, request, true);
+  const left = agents.filter((agent) => !rememberedAnswer(agentDir, agentRequest(agent, ""))).map(({ name }) => name);
+  const exception = `These need a yes of their own, so run each with /run-agent: ${oneLine(left.join(", "))}.`;
+  await say(
+    ctx,
+    paragraphs("The project's agents are on.", left.length > 0 && !settings.trustProjectAgents && exception),
+  );
+}
+
+function questionAbout(agents: Agent[], cwd: string): string {
+  const lines = agents.slice(0, SHOWN).map((agent) => {
+    const runsOn = agent["run-agent"] ?? agent.model;
+    const facts = [
+      agent.access.permission,
+      runsOn,
+      agent.cwd && `works in ${agent.cwd}`,
+      shortPath(agent.path, cwd),
+    ].filter(Boolean);
+    return oneLine(`${agent.name}: ${facts.join(" · ")}`);
+  });
+  if (agents.length > SHOWN) lines.push(`… and ${agents.length - SHOWN} more, which \`deputy list\` shows.`);
+  return [`Let the model see and run this project's ${counted(agents.length, "agent")}?`, ...lines].join("\n");
+}
