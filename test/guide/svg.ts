@@ -64,7 +64,7 @@ function drawRun({ text, column, colour, background, bold, inverse }, row) {
 
 export function drawSvg(rows, columns) {
   const size = `width="${left(columns) + MARGIN}" height="${rows.length * CELL.height + 2 * MARGIN}"`;
-  const font = `font-family="Menlo, Consolas, 'DejaVu Sans Mono', monospace" font-size="14"`;
+  const font = `font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="14"`;
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" ${size} ${font} xml:space="preserve">`,
     "<title>pi-deputy in pi's terminal UI</title>",
