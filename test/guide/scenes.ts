@@ -31,7 +31,7 @@ async function review({ model, startPi, enter, press, see }) {
   model.on("check my uncommitted changes", call("bash", { command: "git diff HEAD" }), held.reply(REVIEW));
   await startPi();
   await enter("/reviewer check my uncommitted changes");
-  await see(/tokens[\s\S]*esc to cancel/);
+  await see(/tokens.*\n +check my uncommitted changes/);
   held.open();
   await see(/empty\s+list/);
   await enter("/jobs");
