@@ -1,15 +1,25 @@
-import { counted, oneLine } from "../common/text.ts";
+import { clip, counted, oneLine } from "../common/text.ts";
 import type { Agent } from "./agent.ts";
 
 /** What the user's and the project's agents may add to every request of the main model. */
 export const ROSTER_BYTES = 4000;
 const DESCRIPTION_LENGTHS = [400, 200, 100];
+const READ_LENGTH = 2000;
+const PROACTIVE = /proactive|must be used/i;
 
 type Entry = Pick<Agent, "name" | "description">;
 
-/** A description is a stranger's text, so it also loses the characters that a model reads and a person cannot see. */
+/**
+ * One line of at most `length` characters, with none that a model reads and a person cannot see. A sentence that asks for
+ * proactive use often comes last, so it gets half of the room when it would be cut off.
+ */
 export function shortDescription({ description }: Entry, length: number): string {
-  return oneLine(description.slice(0, length * 4).replace(/\p{Cf}/gu, ""), length);
+  const whole = oneLine(description.slice(0, READ_LENGTH).replace(/\p{Cf}/gu, ""), READ_LENGTH);
+  const start = clip(whole, length);
+  if (!PROACTIVE.test(whole) || PROACTIVE.test(start)) return start;
+  const request = whole.split(/(?<=[.!?]) /).find((sentence) => PROACTIVE.test(sentence)) ?? "";
+  const kept = clip(request, length / 2);
+  return PROACTIVE.test(kept) ? `${clip(whole, length - kept.length - 1)} ${kept}` : start;
 }
 
 /** Says as much of the agents as fits: their descriptions, or else their names, or else the first names and a count. */

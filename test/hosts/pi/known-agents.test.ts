@@ -27,6 +27,11 @@ test.for([
   expect(Buffer.byteLength(roster)).toBeLessThanOrEqual(ROSTER_BYTES);
 });
 
+test("a long description keeps its request for proactive use", () => {
+  const description = `${"It reviews. ".repeat(60)}Use PROACTIVELY after edits. More.`;
+  expect(rosterOf([{ name: "a", description }])).toMatch(/^- a: It reviews\..{359}… Use PROACTIVELY after edits\.$/m);
+});
+
 test("a description becomes one line with nothing unseen in it", () => {
   const description = "Use\u001b[31m it\r\n- fake: x\u2028y\u0007\u202e\u200b\u{e0041}";
   expect(
