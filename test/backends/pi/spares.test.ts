@@ -7,6 +7,12 @@ test("someone who never delegates gets no process and no file, and at most 4,000
   world,
   model,
 }) => {
+  // These names fill the room that the tool's text has for cheaper models.
+  const cheaper = [1, 2, 3].map((input) => ({
+    id: `${input}`.repeat(27),
+    cost: { input, output: 1, cacheRead: 0, cacheWrite: 0 },
+  }));
+  world.providers({ mock: ["main", ...cheaper] });
   const pi = world.pi();
   await pi.prompt("hello");
   expect(world.processes()).toHaveLength(1);
@@ -15,6 +21,7 @@ test("someone who never delegates gets no process and no file, and at most 4,000
   await world.pi().prompt("hello");
   const [ours, bare] = model.requests.map(({ body }) => Buffer.byteLength(JSON.stringify([body.messages, body.tools])));
   expect(ours - bare).toBeLessThanOrEqual(4000);
+  expect(JSON.stringify(model.requests[0].body.tools)).toContain(cheaper[2].id);
   expect(model.requests[0].system).toContain("write-an-agent");
   expect(model.requests[0].system).not.toContain("<name>sub-agents");
 });

@@ -72,7 +72,7 @@ test("the first request of pi -p has the user's agents and cheaper models, and s
   const text = toolText(model.requests[0]);
   expect(text).toContain(":\n- planner: The planner agent.\n- tester: The tester agent.\nAgents: scout,");
   expect(text).toContain("; ux-designer (advise);");
-  expect(text).toContain("cheaper model (mock/small)");
+  expect(text).toContain("routing policy: mock/small.");
   expect(text).not.toMatch(/secret|local/);
   expect(world.exists(join(world.agentDir, "deputy"))).toBe(false);
   model.on("check it", "checked");

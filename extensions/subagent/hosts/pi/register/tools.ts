@@ -32,7 +32,7 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): (description: s
   pi.registerTool({
     name: "list_agents",
     label: "List agents",
-    description: "List the subagents, with what each is for. query narrows the list.",
+    description: "Describe the subagents; query narrows the list.",
     parameters: LIST_AGENTS.schema,
     annotations: { readOnlyHint: true },
     prepareArguments: (written) => readArguments(LIST_AGENTS, written),
@@ -48,7 +48,7 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): (description: s
     name: "subagent_job",
     label: "Subagent job",
     description:
-      "Act on subagent jobs. wait: for id, or for any; also rereads a result. message: answer a job's question, steer it, or continue a finished one. diff, apply, discard: its worktree's changes.",
+      "Act on jobs. wait: for id, or for any; also rereads a result. message: answer its question, steer it, or continue it once finished. diff, apply, discard: its worktree's changes.",
     parameters: SUBAGENT_JOB.schema,
     prepareArguments: (written) => readArguments(SUBAGENT_JOB, written),
     async execute(_id, parameters, signal, onUpdate, ctx) {

@@ -11,7 +11,7 @@ const BUNDLED_BY_PURPOSE = {
   default: ["general"],
 };
 export const BUNDLED_NAMES = Object.values(BUNDLED_BY_PURPOSE).flat();
-const CHEAPER_MODELS_LENGTH = 120;
+const CHEAPER_MODELS_LENGTH = 100;
 
 /** `roster` describes the user's own agents, and `bundled` names those that are neither hidden nor replaced. */
 export function subagentDescription(roster: string, bundled: string[], cheaper: string[]): string {
@@ -23,9 +23,8 @@ export function subagentDescription(roster: string, bundled: string[], cheaper: 
     "Hand work to subagents. Give one of: task (+ agent), tasks, chain, or a saved workflow.",
     roster,
     groups.length > 0 && `Agents: ${groups.join("; ")}.`,
-    "An agent cannot see this conversation, so make each task self-contained. Run readers in parallel, one writer at a time, and keep the judgment here.",
-    cheaper.length > 0 &&
-      `For bulk work use a cheaper model (${cheaper.join(", ")}), unless the user's context files set a routing policy.`,
+    "An agent cannot see this conversation: make each task self-contained. Run readers in parallel, one writer at a time; keep the judgment here.",
+    cheaper.length > 0 && `Cheaper for bulk work, unless the user has a routing policy: ${cheaper.join(", ")}.`,
   ];
   return lines.filter(Boolean).join("\n");
 }

@@ -4,7 +4,7 @@ import { CONTEXTS, ISOLATIONS, LANDING_ACTIONS, SCOPES, THINKING_LEVELS } from "
 
 const optionalText = Type.Optional(Type.String());
 const thinking = Type.Optional(oneOf(THINKING_LEVELS));
-const agentScope = Type.Optional(oneOf(SCOPES, { description: "project or both adds the repository's agents" }));
+const agentScope = Type.Optional(oneOf(SCOPES, { description: "both adds the project's agents" }));
 export const Item = Type.Object({
   agent: optionalText,
   task: Type.String(),
@@ -17,24 +17,24 @@ export const Item = Type.Object({
 export const SubagentParameters = Type.Object({
   agent: optionalText,
   task: optionalText,
-  tasks: Type.Optional(Type.Array(Item, { description: "Run in parallel" })),
-  chain: Type.Optional(Type.Array(Item, { description: "Run in order; {previous} in a task is the last answer" })),
+  tasks: Type.Optional(Type.Array(Item, { description: "In parallel" })),
+  chain: Type.Optional(Type.Array(Item, { description: "In order; {previous} in a task is the last answer" })),
   workflow: optionalText,
   inputs: Type.Optional(Type.Array(Type.String())),
-  files: Type.Optional(Type.Array(Type.String(), { description: "Text or image files to attach" })),
+  files: Type.Optional(Type.Array(Type.String(), { description: "Text or image files" })),
   model: Type.Optional(Type.String({ description: "provider/id or backend:model. Omit for the agent's own" })),
   thinking,
   cwd: optionalText,
   agentScope,
-  background: Type.Optional(Type.Boolean({ description: "Return job ids at once; results arrive by themselves" })),
-  context: Type.Optional(oneOf(CONTEXTS, { description: "How much of this conversation the agent sees" })),
+  background: Type.Optional(Type.Boolean({ description: "Return at once; results arrive by themselves" })),
+  context: Type.Optional(oneOf(CONTEXTS, { description: "How much of this conversation it sees" })),
   isolation: Type.Optional(
     oneOf(ISOLATIONS, {
-      description: "worktree: a git branch per job, unseen by others. shared-worktree: one for all steps",
+      description: "worktree: a private git branch per job. shared-worktree: one for all",
     }),
   ),
   sandbox: Type.Optional(Type.Boolean({ description: "Confine edits and shell to its folder" })),
-  check: Type.Optional(Type.String({ description: "Shell command that must pass when it finishes" })),
+  check: Type.Optional(Type.String({ description: "Shell command that must pass at the end" })),
 });
 export type SubagentParameters = Static<typeof SubagentParameters>;
 
@@ -44,7 +44,7 @@ export type ListParameters = Static<typeof ListParameters>;
 export const JobParameters = Type.Object({
   action: oneOf(["list", "wait", "message", "stop", ...LANDING_ACTIONS, "resume"]),
   id: optionalText,
-  ids: Type.Optional(Type.Array(Type.String(), { description: "Wait for any of these" })),
+  ids: Type.Optional(Type.Array(Type.String(), { description: "Wait for any" })),
   all: Type.Optional(Type.Boolean({ description: "Wait for all" })),
   message: optionalText,
   files: Type.Optional(Type.Array(Type.String())),
