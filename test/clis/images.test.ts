@@ -1,5 +1,5 @@
 import { png, shadesIn } from "../support/images.ts";
-import { expect, test } from "../support/test.ts";
+import { call, expect, test } from "../support/test.ts";
 import { recordingProxy } from "./proxy.ts";
 import { startSshd } from "./sshd.ts";
 import { CLIS, install } from "./support.ts";
@@ -25,7 +25,7 @@ async function setUp(world, name) {
   return { run, scout: ["--agent", "scout", "--model", choice] };
 }
 
-const TAKING_IMAGES = Object.keys(CLIS).filter((name) => !["command-code", "glm", "kimi"].includes(name));
+const TAKING_IMAGES = Object.keys(CLIS).filter((name) => !["gemini", "command-code", "glm", "kimi"].includes(name));
 
 test.for(TAKING_IMAGES)("%s shows its model the images of a task and of a follow-up", async (name, { world }) => {
   const { run, scout } = await setUp(world, name);
@@ -33,6 +33,14 @@ test.for(TAKING_IMAGES)("%s shows its model the images of a task and of a follow
   expect(first.seen).toEqual([1, 2]);
   const second = await run("Now the third", [3], "--resume", first.id);
   expect(second.seen).toEqual([1, 2, 3]);
+});
+
+test("gemini is given a copy of an image to open, and the caller is told so", async ({ world, model }) => {
+  const { run, scout } = await setUp(world, "gemini");
+  model.on("Open it", ({ all }) => call("read_file", { file_path: /\S+image-1\.png/.exec(all)[0] }));
+  const { seen, notes } = await run("Open it", [1], ...scout);
+  expect(seen).toEqual([1]);
+  expect(notes).toContainEqual(expect.stringContaining("read_file"));
 });
 
 test("command-code takes no images, and both the agent and the caller are told", async ({ world, model }) => {

@@ -30,7 +30,10 @@ if (process.argv.includes("no-such-model")) {
 agent({ name: "cursor" })
   .onRequest("initialize", () => ({
     protocolVersion: 1,
-    agentCapabilities: { loadSession: process.env.CURSOR_STATE !== "forgetful" },
+    agentCapabilities: {
+      loadSession: process.env.CURSOR_STATE !== "forgetful",
+      promptCapabilities: { image: process.env.CURSOR_STATE === "sighted" },
+    },
     authMethods: [{ id: "cursor_login", name: "Cursor" }],
   }))
   .onRequest("authenticate", () => {
@@ -55,7 +58,7 @@ agent({ name: "cursor" })
     const task = prompt[0].text.split("Your task:\n").at(-1);
     const update = (content) => client.notify("session/update", { sessionId, update: content });
     const say = (text) => update({ sessionUpdate: "agent_message_chunk", content: { type: "text", text } });
-    log({ prompt: prompt[0].text });
+    log({ prompt: prompt[0].text, ...(prompt.length > 1 && { images: prompt.slice(1) }) });
     await say("Let me look.");
     for (const kind of ["read", "edit"]) {
       await update({ sessionUpdate: "tool_call", toolCallId: kind, title: `${kind} a file`, kind });

@@ -1,9 +1,11 @@
+import { paragraphs } from "../../common/text.ts";
 import { promptWithInstructions } from "../child-run.ts";
 import { imageFiles } from "../images.ts";
 import type { Invocation, Setting } from "./cli.ts";
 
 /** Gemini cuts a file that it inlines at this many lines, and each line at this many characters. */
 const INLINE_LIMIT = 2000;
+const IMAGES_NOTE = "Gemini takes no image in a prompt, so the agent was told to open each one with read_file.";
 const MENTION = /(?<!\\)@(?=\S)/g;
 
 /**
@@ -21,21 +23,21 @@ function textForGemini({ request, scratch }: Setting): Invocation {
       note: "The task is too long to pass to Gemini as a file, so each @ in it got a backslash that keeps it from being read as a file's name.",
     };
   }
-  const stdin = `Do what my message says. It is in ${mention(scratch.file("prompt.txt", prompt))}`;
-  return { args: ["--include-directories", scratch.folder], stdin };
+  const path = scratch
+    .file("prompt.txt", prompt)
+    .replaceAll("\\", "/")
+    .replace(/[^\w/:.-]/g, "\\$&");
+  return { args: ["--include-directories", scratch.folder], stdin: `Do what my message says. It is in @${path}` };
 }
 
-/** Gemini takes an image only as a file that the prompt mentions. */
+/** Gemini skips an image that a prompt mentions, and says nothing, so its model is asked to open each one itself. */
 export function promptForGemini(setting: Setting): Invocation {
   const { request, scratch } = setting;
-  const text = textForGemini(setting);
-  const mentions = imageFiles(scratch, request.images).map(mention);
-  if (mentions.length === 0) return text;
-  return { ...text, args: ["--include-directories", scratch.folder], stdin: `${text.stdin}\n\n${mentions.join(" ")}` };
-}
-
-function mention(path: string): string {
-  return `@${path.replaceAll("\\", "/").replace(/[^\w/:.-]/g, "\\$&")}`;
+  const paths = imageFiles(scratch, request.images);
+  if (paths.length === 0) return textForGemini(setting);
+  const task = `${request.task}\n\nBefore anything else, open each image with read_file:\n${paths.join("\n")}`;
+  const { stdin, note } = textForGemini({ ...setting, request: { ...request, task } });
+  return { args: ["--include-directories", scratch.folder], stdin, note: paragraphs(note, IMAGES_NOTE) };
 }
 
 function inlinesWhole(text: string): boolean {
