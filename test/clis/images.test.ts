@@ -37,7 +37,7 @@ test.for(TAKING_IMAGES)("%s shows its model the images of a task and of a follow
 
 test("gemini is given a copy of an image to open, and the caller is told so", async ({ world, model }) => {
   const { run, scout } = await setUp(world, "gemini");
-  model.on("Open it", ({ all }) => call("read_file", { file_path: /\S+image-1\.png/.exec(all)[0] }));
+  model.on("Open it", ({ all }) => call("read_file", { file_path: /\/\S+image-1\.png/.exec(all)[0] }));
   const { seen, notes } = await run("Open it", [1], ...scout);
   expect(seen).toEqual([1]);
   expect(notes).toContainEqual(expect.stringContaining("read_file"));
@@ -55,4 +55,15 @@ test("an image that a CLI takes by path crosses a launcher unchanged", async ({ 
   const { run, scout } = await setUp(world, "codex");
   world.settings({ backends: { codex: { launcher: await startSshd(world), env: { MOCK_KEY: "dummy" } } } });
   expect((await run("Look from afar", [1, 2], ...scout)).seen).toEqual([1, 2]);
+});
+
+test("an image reaches a pi behind a launcher", async ({ world, model }) => {
+  world.providers({ mock: [{ id: "main", input: ["text", "image"] }] });
+  world.settings({ backends: { pi: { launcher: await startSshd(world) } } });
+  const args = ["run", "--agent", "scout", "--prompt", "Look", "--file", world.write("shot.png", png(1))];
+  const { stdout } = await world.deputy(args);
+  expect(
+    model.children().map(({ body }) => shadesIn(body)),
+    stdout,
+  ).toEqual([[1]]);
 });

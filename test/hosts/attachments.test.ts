@@ -5,7 +5,7 @@ import { readAttachments } from "../../extensions/subagent/common/attachments.ts
 import { mentionedFiles } from "../../extensions/subagent/hosts/pi/commands/mentions.ts";
 import { png, pngBlock, shadesIn } from "../support/images.ts";
 import { connectMcp } from "../support/mcp-client.ts";
-import { expect, gate, test, until } from "../support/test.ts";
+import { expect, gate, ROOT, test, until } from "../support/test.ts";
 
 const PASTED = "pi-clipboard-0f8fad5b-d9cb-469f-a165-70867728950e.png";
 
@@ -167,4 +167,27 @@ test("a resumed workflow does a step again only if an attached file has changed"
     model.children().map(({ body }) => shadesIn(body)),
     stdout,
   ).toEqual([[1], [8]]);
+});
+
+test("an ACP agent gets an image only if it declares that it takes them, and otherwise a note says so", async ({
+  world,
+}) => {
+  withImages(world);
+  world.program("cursor-agent", `#!/bin/sh\nexec node ${join(ROOT, "test/support/fake-cursor.ts")} "$@"\n`);
+  const args = ["run", "--agent", "worker", "--cli", "cursor", "--prompt", "look", "--file", "1.png"];
+  const notesWhen = async (state) =>
+    JSON.parse((await world.deputy(args, { env: { CURSOR_STATE: state } })).stdout).notes.join("\n");
+  const sent = () => shadesIn(world.read(join(world.home, ".cursor/log")));
+  expect(await notesWhen("plain")).toContain("cursor cannot take images, so the agent did not see: 1.png");
+  expect(sent()).toEqual([]);
+  expect(await notesWhen("sighted")).not.toContain("images");
+  expect(sent()).toEqual([1]);
+});
+
+test("a further turn of the same job does not send its images again", async ({ world, model }) => {
+  withImages(world);
+  model.on("count", "not JSON", "3");
+  const args = ["--prompt", "count", "--file", "1.png", "--output-schema", '{"type":"integer"}'];
+  await world.deputy(["run", "--agent", "scout", ...args]);
+  expect(model.children().map(({ body }) => shadesIn(body))).toEqual([[1], [1]]);
 });

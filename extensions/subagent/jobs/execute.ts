@@ -1,6 +1,6 @@
 import type { Failure, PiParent, RunRequest } from "../backends/backend.ts";
 import type { Usage } from "../backends/usage.ts";
-import { type Attachment, type Image, isImage, withTextFiles } from "../common/attachments.ts";
+import { type Attachment, type Image, isImage, namesOf, withTextFiles } from "../common/attachments.ts";
 import { asAccount, settingsOnMachineOf } from "../common/machines.ts";
 import type { Settings } from "../common/settings.ts";
 import { paragraphs } from "../common/text.ts";
@@ -47,10 +47,11 @@ export async function execute(job: Job, planned: Execution): Promise<Failure | u
     canResume: backend.supports.resume,
   };
   try {
-    if (!job.log.entries.some(({ kind }) => kind === "task")) job.log.add("task", execution.task);
+    const { attachments = [] } = execution;
+    const attached = attachments.length > 0 && `Attached: ${namesOf(attachments)}`;
+    if (!job.log.entries.some(({ kind }) => kind === "task")) job.log.add("task", paragraphs(execution.task, attached));
     const history = await execution.history?.(job.signal);
     if (history?.usage) job.receive({ type: "usage", usage: history.usage });
-    const { attachments = [] } = execution;
     const allImages = [...(history?.images ?? []), ...attachments.filter(isImage)];
     const { images, aboutImages } = offerImages(job, backend, allImages);
     return await inWorkplace(job, execution, ({ cwd, worktree, notice }) => {

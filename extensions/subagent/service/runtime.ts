@@ -173,6 +173,11 @@ export class Runtime {
     const attachments = await readAttachments(files, caller.cwd);
     const { jobs } = this;
     const named = jobs.find(id);
+    if (isHeadJob(named) && files.length > 0)
+      throw new Refusal(
+        "invalid",
+        `${named.id} is a workflow's run, which takes no files. Send them to one of its jobs.`,
+      );
     if (isHeadJob(named)) return { job: named, effect: await answerApproval(named, text, from) };
     const job = named.isOver ? jobs.find(latestFollowUp(jobs, named.record).id) : named;
     await jobs.until([job], () => !job.isRunClosing());
