@@ -5,6 +5,7 @@ import { OutputSchema } from "../common/output-schema.ts";
 import { oneOf } from "../common/schema.ts";
 import type { BackendSettings } from "../common/settings.ts";
 import type { SandboxPolicy } from "../process/sandbox/policy.ts";
+import type { Edit } from "./edits.ts";
 import { type ContextFill, Usage } from "./usage.ts";
 
 export const FAILURES = [
@@ -123,10 +124,12 @@ export type RunEvent =
   | { type: "text"; delta: string }
   /** Ends the message that the deltas were building. `text` replaces them. */
   | { type: "message"; text?: string }
+  /** A piece of the model's thinking, which is no part of its answer. */
+  | { type: "thinking"; delta: string }
   /** `id` pairs a call with its end. Without one, an end belongs to the oldest call that is still open. */
   | { type: "tool"; id?: string; name: string; input: unknown }
-  /** `result` is the text that the model got back, where the backend shows it. */
-  | { type: "tool_end"; id?: string; result?: string; isError?: boolean }
+  /** `result` is the text that the model got back, where the backend shows it. `edits` outrank those in the input. */
+  | { type: "tool_end"; id?: string; result?: string; isError?: boolean; edits?: Edit[] }
   /** An increase, never a total. Tokens whose price is not known yet come without `cost`. */
   | { type: "usage"; usage: Partial<Usage> }
   /** How many tokens the child's conversation holds now, or how many its model can hold. */

@@ -12,6 +12,7 @@ const MIN_LENGTH = 12;
 const ALWAYS_SECRET = /(API_?KEY|(ACCESS|SECRET|PRIVATE)_KEY|(AUTH|ACCESS|API|SESSION)_TOKEN|(^|_)(SECRET|PASSWORD))$/;
 const MAYBE_SECRET = /_(KEY|TOKEN)$/;
 const NEVER_SECRET = /(^|_)(SORT|CACHE|PARTITION|PRIMARY|FOREIGN|PUBLIC|IDEMPOTENCY|PAGE)_(KEY|TOKEN)$/;
+const ENCODED_LINE = /^[\w+/=]{12,}$/gm;
 const WORD = /^([A-Z]?[a-z]{0,14}|[A-Z]?[a-z]{2,14}([A-Z][a-z]{1,14}){1,3}|[A-Z]{0,14})\d{0,4}$/;
 
 /** True for a value that a person made up as a name, such as `created_at_desc` or `orders.v2.created`. */
@@ -40,9 +41,13 @@ export function credentialsIn(environments: (Environment | undefined)[]): Creden
 export function blankOut(text: string, credentials: Credential[], onBlank: (name: string) => void): string {
   let clean = text;
   for (const { name, value } of credentials) {
-    if (!clean.includes(value)) continue;
-    clean = clean.replaceAll(value, "[redacted]");
-    onBlank(name);
+    // A diff or a numbered listing puts something before each line of a key that has several.
+    const lines = value.includes("\n") ? (value.match(ENCODED_LINE) ?? []) : [];
+    for (const secret of [value, ...lines]) {
+      if (!clean.includes(secret)) continue;
+      clean = clean.replaceAll(secret, "[redacted]");
+      onBlank(name);
+    }
   }
   return clean;
 }

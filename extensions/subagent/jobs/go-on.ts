@@ -13,6 +13,7 @@ const MESSAGES = "You were sent these messages, and may not have read them all:"
 export function takeOver(job: Job, cutOff: Job, { conversation, worktree }: JobRecord): void {
   const { record } = job;
   job.log.entries = [...cutOff.log.entries];
+  job.log.details.restore(cutOff.details);
   Object.assign(record, { continues: cutOff.id, conversation, account: cutOff.record.account });
   // A shared worktree comes from the run.
   if (record.spec.isolation === "worktree" && worktree) Object.assign(record, { worktree, isWorktreeInherited: true });

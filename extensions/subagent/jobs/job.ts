@@ -8,7 +8,7 @@ import { advance, isUndelivered, type Life, type LifeEvent } from "./lifecycle.t
 import { JobLog } from "./log.ts";
 import { Mailbox } from "./mailbox.ts";
 import type { Groundwork, PausedJob } from "./paused.ts";
-import { isHeadJob, type JobRecord, queuedFor } from "./record.ts";
+import { type Detail, isHeadJob, type JobRecord, queuedFor } from "./record.ts";
 import { Saver } from "./saver.ts";
 import { howToResume, type JobStore } from "./store.ts";
 
@@ -72,7 +72,8 @@ export class Job {
   constructor(record: JobRecord, hooks: JobHooks) {
     this.record = record;
     this.hooks = hooks;
-    this.log = new JobLog(this.redact);
+    // A key in a tool's result gets no note, since the notes go to the parent, which never sees that result.
+    this.log = new JobLog(this.redact, (text) => blankOut(text, hooks.credentials, () => {}));
     this.saver = new Saver(
       hooks.store,
       this.log,
@@ -125,6 +126,11 @@ export class Job {
     return this.isOver && !isUndelivered(this.life) && this.saver.isUpToDate;
   }
 
+  /** The tool results, diffs and thinking that go with its transcript. */
+  get details(): Detail[] {
+    return this.log.details.list;
+  }
+
   get saveError(): string | undefined {
     return this.saver.error;
   }
@@ -157,6 +163,7 @@ export class Job {
 
   /** Stores the ending before it can be delivered, so that a crash never turns a delivered result into a lost job. */
   async finish(failure: Failure | undefined): Promise<void> {
+    this.log.endThinking();
     // An answer that beat the pause is kept. A failure after a pause is only the pause's doing.
     if (this.isPaused && failure && this.apply({ type: "requeue" })) return this.rest.resolve();
     this.ending = { type: "finish", failure: failure && { ...failure, cause: this.redact(failure.cause) } };
@@ -238,11 +245,16 @@ export class Job {
       case "message":
         log.endMessage(event.text);
         break;
+      case "thinking":
+        log.details.think(event.delta);
+        return;
       case "tool":
         log.addToolCall(event.name, event.input);
+        log.details.startCall(log.entries.length - 1, event);
         this.currentTool = log.entries.at(-1)?.text;
         break;
       case "tool_end":
+        log.details.endCall(event);
         this.currentTool = undefined;
         break;
       case "usage":

@@ -1,6 +1,7 @@
 import { isRecord } from "../common/schema.ts";
 import { clip, oneLine, paragraphs } from "../common/text.ts";
-import type { TranscriptEntry } from "./record.ts";
+import { DetailLog } from "./details.ts";
+import type { Detail, TranscriptEntry } from "./record.ts";
 import { wholeAnswer } from "./whole-answer.ts";
 
 const ENTRY_LENGTH = 8000;
@@ -19,6 +20,7 @@ const TELLING_PARAMETERS = [
 
 export interface LogState {
   entries: TranscriptEntry[];
+  details?: Detail[];
   answers: string;
   said: string[];
   saidBeforeTools: number;
@@ -28,6 +30,7 @@ export interface LogState {
 /** What a job has said and done. */
 export class JobLog {
   entries: TranscriptEntry[] = [];
+  readonly details: DetailLog;
   /** The message being written. */
   streaming = "";
   /** The final answers so far: more than one when messages became further turns. */
@@ -39,7 +42,8 @@ export class JobLog {
   private areAnswersSuperseded = false;
   private readonly redact: (text: string) => string;
 
-  constructor(redact: (text: string) => string) {
+  constructor(redact: (text: string) => string, redactDetail = redact) {
+    this.details = new DetailLog(redactDetail);
     this.redact = redact;
   }
 
@@ -52,10 +56,11 @@ export class JobLog {
   /** A message that is half written is left out, since the child will write it again. */
   get state(): LogState {
     const { entries, answers, said, saidBeforeTools, areAnswersSuperseded } = this;
-    return { entries, answers, said, saidBeforeTools, areAnswersSuperseded };
+    return { entries, details: this.details.list, answers, said, saidBeforeTools, areAnswersSuperseded };
   }
 
-  set state(state: LogState) {
+  set state({ details = [], ...state }: LogState) {
+    this.details.restore(details);
     Object.assign(this, state);
   }
 
@@ -74,10 +79,15 @@ export class JobLog {
   }
 
   endMessage(text: string = this.streaming): void {
+    this.endThinking();
     this.streaming = "";
     if (!text.trim()) return;
     this.said.push(text);
     this.add("said", text);
+  }
+
+  endThinking(): void {
+    this.details.endThinking(this.entries.length);
   }
 
   addToolCall(name: string, input: unknown): void {

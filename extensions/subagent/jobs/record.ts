@@ -110,6 +110,14 @@ export const TranscriptEntry = Type.Object({
 });
 export type TranscriptEntry = Static<typeof TranscriptEntry>;
 
+/** A line of `details.jsonl`. `at` is the place in the transcript of the entry that it belongs to. */
+export const Detail = Type.Object({
+  at: Type.Integer(),
+  kind: oneOf(["result", "error", "diff", "thinking", "limit"]),
+  text: Type.String(),
+});
+export type Detail = Static<typeof Detail>;
+
 /** What a queued job waits for, if that is more than its turn in its own process. */
 export function queuedFor({ life, queuedFor }: JobRecord): string | undefined {
   return life.phase === "queued" ? queuedFor : undefined;

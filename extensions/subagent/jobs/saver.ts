@@ -20,6 +20,7 @@ export class Saver {
   private timer: NodeJS.Timeout | undefined;
   private savedText = "";
   private savedEntries = 0;
+  private savedDetails = 0;
 
   constructor(store: JobStore, log: JobLog, record: () => JobRecord, onSaved: () => void) {
     this.store = store;
@@ -40,6 +41,7 @@ export class Saver {
   /** For a log whose entries so far were stored by another process. */
   skipEntries(): void {
     this.savedEntries = this.log.entries.length;
+    this.savedDetails = this.log.details.list.length;
   }
 
   save(): void {
@@ -66,15 +68,21 @@ export class Saver {
   private async write(): Promise<void> {
     const { text } = this.log;
     const entries = this.log.entries.slice(this.savedEntries);
+    const details = this.log.details.list.slice(this.savedDetails);
     const record = structuredClone(this.record());
     // Whoever follows the job stops reading once the record has ended, so the transcript goes first. If it cannot be
     // written, the answer and the record still are.
-    const [appending] = await Promise.allSettled([this.store.appendTranscript(record.id, entries)]);
+    const [appending, detailing] = await Promise.allSettled([
+      this.store.appendTranscript(record.id, entries),
+      this.store.appendDetails(record.id, details),
+    ]);
+    if (detailing.status === "fulfilled") this.savedDetails += details.length;
     if (appending.status === "fulfilled") this.savedEntries += entries.length;
     try {
       await this.store.save(record, text === this.savedText ? undefined : text);
       this.savedText = text;
       if (appending.status === "rejected") throw appending.reason;
+      if (detailing.status === "rejected") throw detailing.reason;
       this.error = undefined;
     } catch (error) {
       this.error = messageOf(error);

@@ -11,7 +11,7 @@ import { parseJson } from "../common/schema.ts";
 import { JobIndex } from "./job-index.ts";
 import type { Life } from "./lifecycle.ts";
 import { isAlive } from "./owner.ts";
-import { isHeadJob, JOB_ID, JobRecord, TranscriptEntry } from "./record.ts";
+import { Detail, isHeadJob, JOB_ID, JobRecord, TranscriptEntry } from "./record.ts";
 
 const DAY_MS = 24 * 3600 * 1000;
 /** The coarsest step in which a file system counts time. Two changes within it can leave a folder with the same date. */
@@ -76,11 +76,19 @@ export class JobStore {
     this.index.add(JSON.parse(json));
   }
 
-  async appendTranscript(id: string, entries: TranscriptEntry[]): Promise<void> {
+  appendTranscript(id: string, entries: TranscriptEntry[]): Promise<void> {
+    return this.append(id, "transcript.jsonl", entries);
+  }
+
+  appendDetails(id: string, details: Detail[]): Promise<void> {
+    return this.append(id, "details.jsonl", details);
+  }
+
+  private async append(id: string, file: string, entries: object[]): Promise<void> {
     if (entries.length === 0) return;
     await makePrivateFolder(this.folder(id));
     const lines = entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
-    await appendFile(join(this.folder(id), "transcript.jsonl"), lines, { mode: 0o600 });
+    await appendFile(join(this.folder(id), file), lines, { mode: 0o600 });
   }
 
   /** For jobs that this process is not running. Undefined when the record is missing or damaged. */
@@ -101,9 +109,17 @@ export class JobStore {
   }
 
   readTranscript(id: string): TranscriptEntry[] {
-    const path = join(this.folder(id), "transcript.jsonl");
+    return this.readLines(id, "transcript.jsonl").filter((entry) => Value.Check(TranscriptEntry, entry));
+  }
+
+  readDetails(id: string): Detail[] {
+    return this.readLines(id, "details.jsonl").filter((detail) => Value.Check(Detail, detail));
+  }
+
+  private readLines(id: string, file: string): unknown[] {
+    const path = join(this.folder(id), file);
     const lines = existsSync(path) ? readFileSync(path, "utf8").split("\n") : [];
-    return lines.map(parseJson).filter((entry) => Value.Check(TranscriptEntry, entry));
+    return lines.map(parseJson);
   }
 
   /** The folder is read again only when it has changed. */

@@ -14,6 +14,7 @@ import { Type } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
 import { paragraphs } from "../../common/text.ts";
 import type { RunChannel } from "../backend.ts";
+import { editsIn } from "../edits.ts";
 import { UNANSWERED } from "../parent-tools.ts";
 import { resultText } from "../tool-results.ts";
 
@@ -37,7 +38,8 @@ export class AcpClient {
   private readonly channel: RunChannel;
   private readonly readOnly: boolean;
   private readonly kinds = new Map<string, ToolKind>();
-  private readonly openCalls = new Set<string>();
+  /** The latest content of each call that has not ended. An update leaves out what has not changed. */
+  private readonly openCalls = new Map<string, ToolCallUpdate["content"]>();
   private sinceLastTool = "";
   private beforeLastTool = "";
   private plan = "";
@@ -64,6 +66,8 @@ export class AcpClient {
   private update(update: SessionUpdate): void {
     if (!this.isLive) return;
     if (update.sessionUpdate === "agent_message_chunk" && update.content.type === "text") this.say(update.content.text);
+    else if (update.sessionUpdate === "agent_thought_chunk" && update.content.type === "text")
+      this.channel.emit({ type: "thinking", delta: update.content.text });
     else if (update.sessionUpdate === "tool_call") this.startTool(update);
     else if (update.sessionUpdate === "tool_call_update") this.updateTool(update);
     else if (update.sessionUpdate === "usage_update")
@@ -85,21 +89,23 @@ export class AcpClient {
     this.beforeLastTool = isBookkeeping ? this.sinceLastTool || this.beforeLastTool : "";
     this.sinceLastTool = "";
     this.lastPiece = "";
-    this.openCalls.add(call.toolCallId);
+    this.openCalls.set(call.toolCallId, undefined);
     this.channel.emit({ type: "tool", id: call.toolCallId, name: call.title, input: call.rawInput });
     // A call may already be over when it is first reported.
     this.updateTool(call);
   }
 
   private updateTool({ toolCallId: id, status, content, rawOutput }: ToolCallUpdate): void {
+    if (content && this.openCalls.has(id)) this.openCalls.set(id, content);
     const hasEnded = status === "completed" || status === "failed";
     if (!hasEnded || !this.openCalls.has(id)) {
       this.channel.emit({ type: "alive" });
       return;
     }
+    const edits = editsIn("", this.openCalls.get(id));
     this.openCalls.delete(id);
     const result = resultText(content) ?? resultText(rawOutput) ?? JSON.stringify(rawOutput);
-    this.channel.emit({ type: "tool_end", id, result, isError: status === "failed" });
+    this.channel.emit({ type: "tool_end", id, result, isError: status === "failed", edits });
   }
 
   private permission({ toolCall, options }: RequestPermissionRequest): RequestPermissionResponse {

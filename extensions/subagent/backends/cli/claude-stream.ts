@@ -27,14 +27,21 @@ function tokensIn(used: Matched<typeof usage>): Usage {
   });
 }
 
+export type ResultReader = (result: string | undefined, isError: boolean) => { result?: string; isError: boolean };
+
 /** Claude Code's `stream-json`, which Grok also speaks. */
-export function readClaudeStream(backend: BackendFacts, run: Reading): Reader {
+export function readClaudeStream(
+  backend: BackendFacts,
+  run: Reading,
+  readResult: ResultReader = (result, isError) => ({ result, isError }),
+): Reader {
   let structuredAnswer: string | undefined;
   const block = firstOf(
     when({ type: "tool_use", name: ANSWER_TOOL, input: anything }, ({ input }) => {
       structuredAnswer = JSON.stringify(input);
       run.message(structuredAnswer);
     }),
+    when({ type: "thinking", thinking: text }, (part) => run.thought(part.thinking)),
     when({ type: "text", text }, (part) => run.message(part.text)),
     when({ type: "tool_use", id: maybeText, name: text, input: anything }, ({ id, name, input }) =>
       run.tool(name, input, id),
@@ -42,7 +49,7 @@ export function readClaudeStream(backend: BackendFacts, run: Reading): Reader {
   );
   const toolResult = when(
     { type: "tool_result", tool_use_id: maybeText, content: anything, is_error: anything },
-    (part) => run.toolEnd({ id: part.tool_use_id, result: resultText(part.content), isError: part.is_error === true }),
+    (part) => run.toolEnd({ id: part.tool_use_id, ...readResult(resultText(part.content), part.is_error === true) }),
   );
   // A budget needs tokens before the end, so each reply that calls a tool is counted at once. The result has the rest.
   let counted = NO_USAGE;

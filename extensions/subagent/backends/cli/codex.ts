@@ -117,6 +117,7 @@ export const codex: Cli = {
     onRecord: firstOf(
       when({ type: "thread.started", thread_id: text }, ({ thread_id }) => run.conversation(thread_id)),
       when({ type: "item.completed", item: { type: "agent_message", text } }, ({ item }) => run.message(item.text)),
+      when({ type: "item.completed", item: { type: "reasoning", text } }, ({ item }) => run.thought(item.text)),
       readToolCalls(run),
       when(
         {

@@ -82,6 +82,7 @@ export const commandCode: Cli = {
         when({ event: { type: "run_start", sessionId: text } }, ({ event }) => run.conversation(event.sessionId)),
         when({ event: { type: "model_request_start", model: text } }, ({ event }) => run.model(event.model)),
         when({ event: { type: "text_delta", delta: text } }, ({ event }) => run.delta(event.delta)),
+        when({ event: { type: "thinking_end", text } }, ({ event }) => run.thought(event.text)),
         when({ event: { type: "tool_queued", toolCallId: maybeText, toolName: text, input: anything } }, ({ event }) =>
           run.tool(event.toolName, event.input, event.toolCallId),
         ),

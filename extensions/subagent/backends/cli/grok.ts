@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
+import { parseJson } from "../../common/schema.ts";
 import type { Environment } from "../../process/environment.ts";
 import type { Scratch } from "../../process/scratch.ts";
 import type { RunRequest } from "../backend.ts";
@@ -9,7 +10,7 @@ import { accountSets, type Credentials } from "../credentials.ts";
 import { imageBlocks } from "../images.ts";
 import { inHome, readUserConfig, variableOf } from "../user-config.ts";
 import { checkoutPaths, globsFor } from "./checkout.ts";
-import { readClaudeStream } from "./claude-stream.ts";
+import { type ResultReader, readClaudeStream } from "./claude-stream.ts";
 import { type Cli, option } from "./cli.ts";
 import { structuredOutput } from "./structured-output.ts";
 
@@ -52,6 +53,15 @@ function promptFile(request: RunRequest, scratch: Scratch): string {
   if (!request.images) return scratch.file("prompt.txt", text);
   return scratch.file("prompt.json", JSON.stringify([{ type: "text", text }, ...imageBlocks(request.images)]));
 }
+
+const CommandResult = Type.Object({ output_for_prompt: Type.String(), exit_code: Type.Optional(Type.Unknown()) });
+
+/** Grok reports a command as JSON, which also holds the output as a list of bytes, where no key could be blanked out. */
+const readResult: ResultReader = (result, isError) => {
+  const command = parseJson(result ?? "");
+  if (!Value.Check(CommandResult, command)) return { result, isError };
+  return { result: command.output_for_prompt, isError: isError || Boolean(command.exit_code) };
+};
 
 export const grok: Cli = {
   name: "grok",
@@ -98,5 +108,5 @@ export const grok: Cli = {
     return { args, stdin: "", env };
   },
 
-  read: (run) => readClaudeStream(grok, run),
+  read: (run) => readClaudeStream(grok, run, readResult),
 };

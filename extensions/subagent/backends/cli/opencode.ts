@@ -51,6 +51,11 @@ function hidingStoredLogins(request: RunRequest): Environment {
   return hasKey && !hasStore ? { OPENCODE_AUTH_CONTENT: "{}" } : {};
 }
 
+/** A command that fails still counts as a completed call. Version 2 nests its exit code once more. */
+function hasFailedCommand(metadata: unknown): boolean {
+  return isRecord(metadata) && (Boolean(metadata.exit) || hasFailedCommand(metadata.metadata));
+}
+
 export const opencode: Cli = {
   name: "opencode",
   supports: {
@@ -85,7 +90,7 @@ export const opencode: Cli = {
     // Both major versions install as `opencode`.
     const isV1 = /^\D*[01]\./.test(await ask(["--version"]));
     const args = [
-      ...["run", "--format", "json", "--auto", "--agent", "build", "--title", "subagent"],
+      ...["run", "--format", "json", "--thinking", "--auto", "--agent", "build", "--title", "subagent"],
       ...(isV1
         ? ["--print-logs", "--log-level", "ERROR", ...option("--model", model), ...option("--variant", thinking)]
         : ["--standalone", ...option("--model", model && thinking ? `${model}#${thinking}` : model)]),
@@ -115,15 +120,20 @@ export const opencode: Cli = {
       reasoning: maybeNumber,
       cache: { read: maybeNumber, write: maybeNumber },
     };
-    const state = { status: maybeText, input: anything, output: anything, error: anything };
+    const state = { status: maybeText, input: anything, output: anything, error: anything, metadata: anything };
     const event = firstOf(
       when({ type: "text", part: { text } }, ({ part }) => run.message(part.text)),
+      when({ type: "reasoning", part: { text } }, ({ part }) => run.thought(part.text)),
       // A call is reported only once it has ended. Its id is `callID` in version 1, and `id` in version 2.
       when({ type: "tool_use", part: { tool: text, callID: maybeText, id: maybeText, state } }, ({ part }) => {
         const id = part.callID ?? part.id;
-        const { input, output, error, status } = part.state;
+        const { input, output, error, status, metadata } = part.state;
         run.tool(part.tool, input, id);
-        run.toolEnd({ id, result: resultText(error ?? output), isError: status === "error" });
+        run.toolEnd({
+          id,
+          result: resultText(error ?? output),
+          isError: status === "error" || hasFailedCommand(metadata),
+        });
       }),
       when({ type: "step_finish", part: { reason: maybeText, cost: maybeNumber, tokens } }, ({ part }) => {
         const { input, output = 0, reasoning = 0, cache } = part.tokens;

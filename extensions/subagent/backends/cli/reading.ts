@@ -50,6 +50,11 @@ export class Reading {
     this.emit({ type: "message", text });
   }
 
+  /** Takes a whole block of thinking. */
+  thought(text: string): void {
+    this.emit({ type: "thinking", delta: `${text}\n\n` });
+  }
+
   tool(name: string, input: unknown, id?: string): void {
     this.closing = "";
     this.emit({ type: "tool", id, name, input });

@@ -10,7 +10,7 @@ import type { PiConnection } from "./connection.ts";
 import { PI } from "./facts.ts";
 import { LeaveRequest, RUN_COMMAND, SIGNALS } from "./protocol.ts";
 
-const content = Type.Array(Type.Object({ type: text, text: maybeText }));
+const content = Type.Array(Type.Object({ type: text, text: maybeText, thinking: maybeText }));
 
 const toolEnd = { type: "tool_execution_end", toolCallId: text, isError: Type.Optional(Type.Boolean()) } as const;
 
@@ -85,6 +85,7 @@ export function piEventRule(
   const judgeMessage = when(assistantMessage, (message) => {
     const said = textOf(message.content);
     emit({ type: "model", model: `${message.provider}/${message.model}` });
+    for (const { thinking } of message.content) if (thinking) emit({ type: "thinking", delta: `${thinking}\n\n` });
     emit({ type: "message", text: said || undefined });
     if (message.stopReason === "stop" && said.trim()) answers = paragraphs(answers, said);
     verdict = judge(message, answers);
@@ -113,6 +114,9 @@ export function piEventRule(
         observer.usedTool(toolName);
         emit({ type: "tool", id: toolCallId, name: toolName, input: args });
       },
+    ),
+    when({ ...toolEnd, result: { content, details: { diff: text } } }, ({ toolCallId: id, result, isError }) =>
+      emit({ type: "tool_end", id, result: textOf(result.content), isError, edits: [{ diff: result.details.diff }] }),
     ),
     when({ ...toolEnd, result: { content } }, ({ toolCallId, result, isError }) =>
       emit({ type: "tool_end", id: toolCallId, result: textOf(result.content), isError }),

@@ -1,19 +1,25 @@
 import { LIMITS } from "../../common/limits.ts";
 import { paragraphs } from "../../common/text.ts";
+import type { Job } from "../../jobs/job.ts";
 import { jobJson } from "../../jobs/json.ts";
+import { isHeadJob } from "../../jobs/record.ts";
 import { remarkTexts } from "../../jobs/remarks.ts";
 import { headline, listLine } from "../../jobs/report.ts";
 import { describeDiagnosis, diagnose } from "../../service/doctor.ts";
 import { placeOf, StandaloneHost } from "../standalone.ts";
+import { transcriptOf, transcriptText } from "../transcript.ts";
 import { costFigures } from "../usage.ts";
-import { type Command, readArguments, textFlag, UsageError } from "./command.ts";
+import { type Command, type Output, readArguments, switchFlag, textFlag, UsageError } from "./command.ts";
 
 export const jobs: Command = {
-  usage: "jobs [id] [--limit N|all]",
+  usage: "jobs [id] [--transcript [--thinking]] [--limit N|all]",
   summary: "List the jobs of every window and project, or show one",
   async run(args) {
-    const { flags, words } = readArguments(args, { limit: textFlag }, 1);
+    const { flags, words } = readArguments(args, { limit: textFlag, transcript: switchFlag, thinking: switchFlag }, 1);
     const [id] = words;
+    if (flags.thinking && !flags.transcript)
+      throw new UsageError("--thinking is part of a transcript. Add --transcript.");
+    if (flags.transcript && !id) throw new UsageError("--transcript needs the id of a job. `deputy jobs` lists them.");
     const known = new StandaloneHost().runtime.jobs;
     if (!id) {
       const isForPerson = process.stdout.isTTY && !args.includes("--json");
@@ -27,6 +33,7 @@ export const jobs: Command = {
       };
     }
     const job = known.find(id);
+    if (flags.transcript) return transcriptOutput(job, flags.thinking === true);
     const { record, log } = job;
     return {
       text: paragraphs([headline(record), `Task: ${record.task}`, ...remarkTexts(job, "shell")].join("\n"), log.text),
@@ -34,6 +41,18 @@ export const jobs: Command = {
     };
   },
 };
+
+function transcriptOutput(job: Job, withThinking: boolean): Output {
+  const { record, log } = job;
+  if (isHeadJob(job))
+    throw new UsageError(`${job.id} is a run, whose steps have the transcripts. \`deputy jobs\` lists their jobs.`);
+  const items = transcriptOf(job, withThinking);
+  const link = record.continues && `It continues ${record.continues}: deputy jobs ${record.continues} --transcript`;
+  return {
+    text: paragraphs(headline(record), link, transcriptText(items), remarkTexts(job, "shell").join("\n")),
+    json: { ...jobJson(record, log.text), transcript: items.map(({ kind, text }) => ({ kind, text })) },
+  };
+}
 
 /** A program gets every job unless it asks for fewer, since it could not tell that some were left out. */
 function limitOf(given: string | undefined, isForPerson: boolean): number {

@@ -5,7 +5,7 @@ import { Refusal } from "../../common/errors.ts";
 import { Job, type JobHooks, type MessageEffect, type Sender } from "../job.ts";
 import { advance, isUndelivered } from "../lifecycle.ts";
 import { isAlive } from "../owner.ts";
-import type { JobRecord, TranscriptEntry } from "../record.ts";
+import type { Detail, JobRecord, TranscriptEntry } from "../record.ts";
 import { lostLife } from "../store.ts";
 import { PATIENCE_MS, type Receipt, type Request, sendRequest } from "./channel.ts";
 import { isClaimed } from "./delivery.ts";
@@ -18,6 +18,7 @@ export class StoredJob extends Job {
   private readonly folder: string;
   private filesSeen = "";
   private transcriptSize: number | undefined;
+  private detailsSize: number | undefined;
   private ownerSeenAt = 0;
 
   constructor(record: JobRecord, hooks: JobHooks) {
@@ -90,6 +91,14 @@ export class StoredJob extends Job {
       "invalid",
       `Process ${this.record.owner.pid}, which runs ${this.id}, did not respond in ${PATIENCE_MS / 1000} seconds. ${consequence} If that process is suspended, let it go on, and then try again.`,
     );
+  }
+
+  /** They are read only when someone looks at them. */
+  override get details(): Detail[] {
+    const size = this.statOf("details.jsonl")?.size;
+    if (size !== this.detailsSize) this.log.details.restore(this.hooks.store.readDetails(this.id));
+    this.detailsSize = size;
+    return this.log.details.list;
   }
 
   private get isOwnerAlive(): boolean {

@@ -18,7 +18,7 @@ import { listJobs } from "../tools/job.ts";
 import { type TranscriptAction, TranscriptView } from "../views/transcript.ts";
 import { landForUser } from "./landing.ts";
 import { mentionedFiles } from "./mentions.ts";
-import { say } from "./output.ts";
+import { reportingErrors, say } from "./output.ts";
 import { watchRun } from "./run-tree.ts";
 import { resumeWorkflow } from "./run-workflow.ts";
 
@@ -139,7 +139,11 @@ async function watch(session: Session, ctx: ExtensionContext, firstId: string): 
       .show<TranscriptAction>((tui, theme, _keys, done) => new TranscriptView(() => job, tui, theme, done))
       .finally(release);
     if (action === "stop") job = await runtime.stop(job.id, BY_USER);
-    else if (action === "detach") return detach(session, ctx, job.id);
+    else if (action === "previous") {
+      const earlier = job.record.continues ?? job.id;
+      // Closing the earlier job, or finding that it has expired, leads back to this one.
+      await reportingErrors(ctx, session.ended, () => watch(session, ctx, earlier));
+    } else if (action === "detach") return detach(session, ctx, job.id);
     else if (action === "message") {
       const title = job.life.phase === "asking" ? job.life.question : "your message";
       const { questions } = job.record;

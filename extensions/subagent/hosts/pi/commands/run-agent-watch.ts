@@ -12,6 +12,7 @@ import { CANCELLED } from "../session/foreground.ts";
 import { jobsMessage, resumeAdvice } from "../session/results.ts";
 import type { Session } from "../session/session.ts";
 import { BACKGROUND_HINT, type JobView, jobLines } from "../views/job-lines.ts";
+import { viewOf } from "../views/view-of.ts";
 import { setLines } from "../views/widget.ts";
 import { onKeyAtPrompt } from "../workarounds/prompt-keys.ts";
 import { printToStdout } from "../workarounds/stdout.ts";
@@ -61,6 +62,7 @@ export async function watchToTheEnd(
   const message = await savedReport([job], ({ text, answers }) =>
     jobsMessage(paragraphs(lead, text, advice), [job], answers),
   );
+  if (run) message.details = { jobs: [viewOf(job, job.log.text)], isWhole: true };
   pi.sendMessage(message, { triggerTurn: false });
   if (hasUI && advice) await say(ctx, `To go on from where it ended: /jobs resume ${job.id}`);
   if (!hasUI && failureOf(job.life)) process.exitCode = 1;

@@ -99,7 +99,7 @@ export function headLines(view: JobView, width: number, theme: Theme): string[] 
     : [title, theme.fg("dim", `  ${figures}`)];
 }
 
-function remarkLines(view: JobView, width: number, theme: Theme): string[] {
+export function remarkLines(view: JobView, width: number, theme: Theme): string[] {
   return remarksOf(view).flatMap(({ kind, text }) =>
     wrap(text, width).map((line) => theme.fg(REMARK_COLOURS[kind] ?? "dim", line)),
   );
@@ -128,7 +128,7 @@ function outcomeLines(view: JobView, width: number, theme: Theme, height: number
   ];
 }
 
-function markdownLines(text: string, width: number): readonly string[] {
+export function markdownLines(text: string, width: number): readonly string[] {
   return new Markdown(printable(text), 0, 0, getMarkdownTheme()).render(width);
 }
 

@@ -2,12 +2,26 @@ import type { AgentToolResult, MessageRenderer, Theme, ToolRenderResultOptions }
 import { Box, type Component } from "@earendil-works/pi-tui";
 import { oneLine } from "../../../common/text.ts";
 import { GENERAL_AGENT } from "../../../common/vocabulary.ts";
-import { BACKGROUND_HINT, capped, fit, hasFailed, isUnfinished, type JobView, jobLines, wrap } from "./job-lines.ts";
+import {
+  BACKGROUND_HINT,
+  capped,
+  fit,
+  hasFailed,
+  headLines,
+  isUnfinished,
+  type JobView,
+  jobLines,
+  markdownLines,
+  remarkLines,
+  wrap,
+} from "./job-lines.ts";
 
 export interface Details {
   jobs?: JobView[];
   /** Set while a call waits for its jobs, and a key can move them to the background. */
   canMove?: boolean;
+  /** Set when the user ran the agent, and so reads its answer here and not in the main model's words. */
+  isWhole?: boolean;
 }
 
 /** Gives the final state of a job whose view was stored before it ended, once that is known. */
@@ -69,6 +83,16 @@ function jobsBody(views: JobView[], theme: Theme, hint: string | undefined): Com
   return drawn((width) => jobLines(views, width, theme, hint));
 }
 
+/** Expanding it adds the task and the calls. */
+function wholeAnswerBody(view: JobView, theme: Theme, hint: string | undefined): Component {
+  return drawn((width) => {
+    const inner = Math.max(1, width - 2);
+    const head = hint ? headLines(view, width, theme) : jobLines([{ ...view, text: "" }], width, theme, undefined);
+    const body = [...markdownLines(view.text, inner), ...(hint ? remarkLines(view, inner, theme) : [])];
+    return fit([...head, ...body.map((line) => `  ${line}`), ...(hint ? [hint] : [])], width);
+  });
+}
+
 /**
  * Draws the jobs of a call that has returned. One that was still going shows no clock, since pi redraws the whole screen
  * when a line that has scrolled away changes. Its lines change once, to its final state.
@@ -115,6 +139,8 @@ export const renderJobsMessage: MessageRenderer<Details> = ({ details, content }
   const background = details?.jobs?.every(hasFailed) ? "toolErrorBg" : "toolSuccessBg";
   const box = new Box(options.outputPad, 1, (line) => theme.bg(background, line));
   box.addChild(callLine(theme, "subagent", undefined, undefined));
-  box.addChild(details?.jobs ? jobsBody(details.jobs, theme, hint) : textBody(String(content), theme, hint));
+  const whole = details?.isWhole && details.jobs?.[0];
+  if (whole) box.addChild(wholeAnswerBody(whole, theme, hint));
+  else box.addChild(details?.jobs ? jobsBody(details.jobs, theme, hint) : textBody(String(content), theme, hint));
   return box;
 };
