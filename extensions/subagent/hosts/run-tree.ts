@@ -48,9 +48,11 @@ function describeNode(node: RunNode, now: number): Omit<TreeRow, "branch"> {
   return { status, label: oneLine(label, 60), facts: joined(facts), job };
 }
 
-function figuresSoFar({ startedAt, finishedAt, usage = NO_USAGE }: RunNode | RunRecord, now: number): string {
+function figuresSoFar(part: RunNode | RunRecord, now: number): string {
+  const { startedAt, finishedAt, usage = NO_USAGE } = part;
+  const costKnown = "nodes" in part ? part.nodes.every((node) => node.costKnown !== false) : part.costKnown;
   const elapsedMs = startedAt === undefined ? undefined : Math.max(0, (finishedAt ?? now) - startedAt);
-  return figuresOf({ elapsedMs, tokens: tokensOf(usage), cost: usage.cost });
+  return figuresOf({ elapsedMs, tokens: tokensOf(usage), cost: usage.cost, costKnown });
 }
 
 function joined(parts: (string | false | undefined)[]): string {

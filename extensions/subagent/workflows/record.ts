@@ -21,6 +21,8 @@ const NodeFields = Type.Object({
   finishedAt: Type.Optional(Type.Number()),
   /** With that of its children, and of earlier attempts at it. */
   usage: Type.Optional(Usage),
+  /** False when `usage.cost` leaves something out. */
+  costKnown: Type.Optional(Type.Boolean()),
   /** A hash of what it was asked to do, with the placeholders filled. */
   inputHash: Type.Optional(Type.String()),
   /** Set when an earlier attempt's result stands, so that nothing was run. */

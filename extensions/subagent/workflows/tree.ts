@@ -1,6 +1,7 @@
 import { addUsage, NO_USAGE, type Usage } from "../backends/usage.ts";
 import { oneLine } from "../common/text.ts";
 import type { Job } from "../jobs/job.ts";
+import { isCostKnown } from "../jobs/spending.ts";
 import { type Phase, stepsOf } from "../plans/plan.ts";
 import type { PreparedStep } from "../plans/prepare.ts";
 import { allNodes, type RunNode } from "./record.ts";
@@ -38,6 +39,8 @@ export function usageOf(jobs: Job[], start: Usage = NO_USAGE): Usage {
 export function chargeNodes(nodes: RunNode[], jobs: Job[]): void {
   for (const node of allNodes(nodes)) {
     const own = jobs.filter(({ record }) => `${record.position?.path}/`.startsWith(`${node.path}/`));
-    if (own.length > 0) node.usage = usageOf(own);
+    if (own.length === 0) continue;
+    node.usage = usageOf(own);
+    node.costKnown = own.every(({ record }) => isCostKnown(record));
   }
 }
