@@ -19,7 +19,7 @@ test("rows show their tasks, a card ends in its final state, and the user's foll
   expect(ended).toMatch(/in the background\n ✓ scout.*\n +count apples\n( +Note.*\n)? ✓ scout.*\n +count pears/);
 
   await enter("/jobs");
-  await shows(/success · count apples.*\n.*success · count pears/);
+  await shows(/success · \$0\.0020 · count apples.*\n.*success · \$0\.0020 · count pears/);
   await press("Enter");
   await shows(/m follow up/);
   await press("m");
@@ -58,7 +58,7 @@ test("a job's diff scrolls, shows escape codes as text, and is applied with a ke
   await enter("begin");
   await shows(/All done/);
   await enter("/jobs");
-  await shows(/success, not landed · Build/);
+  await shows(/success, not landed · \$0\.0040 · Build/);
   await press("Enter");
   await shows(/d diff · a apply · D discard/);
   await press("d");

@@ -15,7 +15,7 @@ test.for([60, 120])(
     console.log(await shows(/point 1\n[\s\S]*point 12\n[\s\S]*to expand/));
 
     await enter("/jobs");
-    await shows(/success · Mend/);
+    await shows(/success · \$[\d.]+ · Mend/);
     await press("Enter");
     const folded = await shows(/c copy/);
     console.log(folded);
