@@ -46,9 +46,20 @@ test("an answer about one folder is not reused for another", async ({ world, mod
 test("a red command is tried again when the run failed on it, with other phases in between", async ({ world }) => {
   const when = { value: "{outputs.tests.exitCode}", notEquals: 0 };
   save(world, [{ run: "test -e fixed", as: "tests" }, { run: "echo cleaning up" }, { when, fail: "red" }]);
-  const { id } = await workflow(world, "run", "flow");
+  const { id, next } = await workflow(world, "run", "flow");
+  expect(next).toMatch(/^To go on/);
   world.write("fixed", "");
   expect((await workflow(world, "resume", id)).exitCode).toBe(0);
+});
+
+test("a run that fails on an agent's verdict says that a resume keeps the verdict", async ({ world, model }) => {
+  model.on("review", "block", "merge");
+  const when = { value: "{outputs.verdict}", equals: "block" };
+  save(world, [scout("review", { as: "verdict" }), { when, fail: "blocked" }]);
+  const { id, next } = await workflow(world, "run", "flow");
+  expect(next).toMatch(/^A resume keeps the agents' answers, so start a new run/);
+  expect((await workflow(world, "resume", id)).exitCode).toBe(1);
+  expect((await workflow(world, "run", "flow")).exitCode).toBe(0);
 });
 
 test("a tolerant fan-out fails if every item does, and otherwise names its gaps", async ({ world, model }) => {

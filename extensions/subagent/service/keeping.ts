@@ -8,7 +8,7 @@ import { howToResume } from "../jobs/store.ts";
 import type { Starter } from "../plans/caller.ts";
 import { countJobs } from "../plans/plan.ts";
 import type { PreparedPlan } from "../plans/prepare.ts";
-import type { RunKeeper, RunSource, RunState } from "../workflows/record.ts";
+import { allNodes, type RunKeeper, type RunNode, type RunSource, type RunState } from "../workflows/record.ts";
 import type { RunStore } from "../workflows/store.ts";
 
 /* How a run gets into the store, and what a later attempt takes from there. */
@@ -27,12 +27,19 @@ export function saverOf(id: string, source: RunSource, runs: RunStore, { backend
 }
 
 /** The run's failure, with a next step that names the run. */
-export function failureOfRun(id: string, { failure, needsApproval }: RunState): Failure | undefined {
+export function failureOfRun(id: string, { failure, needsApproval, nodes }: RunState): Failure | undefined {
   if (!failure) return undefined;
   if (needsApproval)
     return { ...failure, next: `Only the user can approve it: deputy workflow resume ${id} --approve` };
-  const first = failure.outcome === "budget" ? "Raise the budget first. " : "";
-  return { ...failure, next: first + howToResume(id) };
+  return { ...failure, next: adviceBeforeResuming(failure, allNodes(nodes)) + howToResume(id) };
+}
+
+/** Says when a resume alone would end as this attempt did. */
+function adviceBeforeResuming({ outcome }: Failure, nodes: RunNode[]): string {
+  if (outcome === "budget") return "Raise the budget first. ";
+  const reachedFail = nodes.some(({ kind, status }) => kind === "fail" && status === "failed");
+  const hasAnswers = nodes.some(({ kind, status }) => kind === "step" && status === "completed");
+  return reachedFail && hasAnswers ? "A resume keeps the agents' answers, so start a new run for a new verdict. " : "";
 }
 
 /** The jobs that worked in the shared worktree of this earlier run, in which the run that resumes it goes on. */
