@@ -161,7 +161,8 @@ test("in a narrow terminal, the user consents, watches the tree, opens a step an
   await shows(/└ ✓ echo shipped.* exit 0/);
   await press("Escape");
 
-  await shows(/✓ release/);
+  // A key that follows Esc too closely would be read as part of it.
+  await shows(/^(?![\s\S]*└ ✓ echo shipped)[\s\S]*✓ release/);
   await enter("/run-workflow --detach release");
   const [, id] = /detached as (wf_\w+)/.exec(await shows(/detached as wf_/));
   await enter(`/jobs ${id}`);

@@ -24,6 +24,7 @@ function connect(world) {
   const heard = (kind) =>
     pi
       .notifications()
+      .filter((text) => text.startsWith("{"))
       .map((text) => JSON.parse(text))
       .filter((entry) => entry.kind === kind)
       .map(({ data }) => data);

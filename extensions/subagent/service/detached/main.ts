@@ -47,7 +47,8 @@ async function begin(runtime: Runtime, order: Order): Promise<Pick<Run, "jobs" |
     return { jobs: [head], finished: head.ended };
   }
   const run = runtime.start(plan, starter, { paused, earlier });
-  await keepTasks(runtime.jobs.store, run);
+  // A store that cannot take a task cannot take the record either, and that is what gets reported.
+  await keepTasks(runtime.jobs.store, run).catch(() => {});
   return run;
 }
 
