@@ -124,7 +124,7 @@ test("d in /jobs detaches a foreground call, and the user's detached follow-up i
   await enter("begin");
   await until(() => model.children().length === 2);
   await enter("/jobs");
-  await shows(/scout · running · count figs/);
+  await shows(/scout · running · .*count figs/);
   await press("Enter");
   await shows(/x stop · d detach/);
   await press("d");

@@ -23,7 +23,8 @@ export async function openTerminal(world, { args = [], columns = 120, rows = 70,
   await shows(shell ? /^\$/ : /\[Extensions\]/);
   const press = (key) => tmux("send-keys", key);
   const type = (text) => tmux("send-keys", "-l", text);
-  const enter = (text) => type(text).then(() => press("Enter"));
+  // Sent together, since Enter would take a completion if their list had time to open.
+  const enter = (text) => tmux("send-keys", "-l", text, ";", "send-keys", "Enter");
   // Closing the server hangs up on pi, as closing a terminal window does.
   return { tmux, screen, shows, press, type, enter, close: () => tmux("kill-server") };
 }

@@ -6,7 +6,7 @@ import { resolveTyped } from "../../common/paths.ts";
 import type { AskUser } from "../../jobs/ask-user.ts";
 import type { Job } from "../../jobs/job.ts";
 import { jobJson } from "../../jobs/json.ts";
-import { remarkTexts } from "../../jobs/remarks.ts";
+import { remarksOn } from "../../jobs/remarks.ts";
 import type { Caller } from "../../plans/caller.ts";
 import type { ConsentSource } from "../../plans/consent.ts";
 import type { PreparedWorkflow, WorkflowStart, Workflows } from "../../service/workflows.ts";
@@ -120,7 +120,9 @@ async function runToTheEnd(
 }
 
 function finalOutput(head: Job, run: RunRecord): Output {
-  for (const line of [treeText(run), ...remarkTexts(head, "shell")]) warn(line);
+  // The tree already shows how far the run got.
+  const remarks = remarksOn(head, "shell").filter(({ kind }) => kind !== "progress");
+  for (const line of [treeText(run), ...remarks.map(({ text }) => text)]) warn(line);
   const output = resultOf(head, OWN_FORM);
   const { name, nodes, usage, needsApproval } = run;
   return { ...output, json: { ...output.json, name, usage, needsApproval, nodes } };

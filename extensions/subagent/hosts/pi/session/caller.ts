@@ -57,7 +57,7 @@ export function consentOf(
     // Not `ctx.isProjectTrusted()`, which is true with nobody asked when pi finds nothing to guard.
     projectTrusted: () => piArguments.projectTrustOverride ?? new ProjectTrustStore(getAgentDir()).get(cwd) === true,
     howTo: select
-      ? "The user did not give it."
+      ? "The user did not give it. They are asked again at its next use or, after a No, once the file changes."
       : "Say yes once in interactive pi, start pi with --approve, use /run-agent --yes-project-agents, or set trustProjectAgents in deputy.json.",
   };
 }

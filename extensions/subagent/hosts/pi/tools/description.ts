@@ -23,7 +23,7 @@ export function subagentDescription(roster: string, bundled: string[], cheaper: 
     "Hand work to subagents. Give one of: task (+ agent), tasks, chain, or a saved workflow.",
     roster,
     groups.length > 0 && `Agents: ${groups.join("; ")}.`,
-    "An agent cannot see this conversation: make each task self-contained. Run readers in parallel, one writer at a time; keep the judgment here.",
+    "An agent cannot see this conversation: make each task self-contained. Run readers in parallel, one writer per folder; keep the judgment here.",
     cheaper.length > 0 && `Cheaper for bulk work, unless the user has a routing policy: ${cheaper.join(", ")}.`,
   ];
   return lines.filter(Boolean).join("\n");
