@@ -12,13 +12,12 @@ test.for([60, 120])(
     const { shows, press, enter, close, tmux } = await openTerminal(world, { columns });
     await tmux("set-option", "-g", "set-clipboard", "on");
     await enter("/run-agent worker Mend");
-    console.log(await shows(/point 1\n[\s\S]*point 12\n[\s\S]*to expand/));
+    await shows(/point 1\n[\s\S]*point 12\n[\s\S]*to expand/);
 
     await enter("/jobs");
     await shows(/success · \$[\d.]+ · Mend/);
     await press("Enter");
     const folded = await shows(/c copy/);
-    console.log(folded);
     expect(folded).toMatch(
       /→ bash seq 101 160\n( {2}│ 10\d\n){3} {2}│ … 57 more lines\n→ read missing.txt\n {2}│ ✗ Error: /,
     );
@@ -28,9 +27,9 @@ test.for([60, 120])(
     await shows(/Thinking: Count them first.\n→ bash/);
     await press("/");
     await enter("14");
-    console.log(await shows(/│ 140\n[\s\S]*Match 1 of \d+/));
+    await shows(/│ 114\n[\s\S]*Match 1 of 11/);
     await press("n");
-    await shows(/Match 2 of/);
+    await shows(/│ 140\n[\s\S]*Match 2 of 11/);
     await press("c");
     await shows(/Copied the answer/);
     expect((await tmux("show-buffer")).stdout).toBe(answer);
@@ -39,7 +38,6 @@ test.for([60, 120])(
     await shows(/your message/);
     await enter("And more");
     const linked = await shows(/It continues job_\w+ · p opens that job/);
-    console.log(linked);
     const [, id] = linked.match(/It continues (job_\w+) · p/);
     await press("p");
     await shows(/→ bash seq 101 160/);
@@ -48,7 +46,6 @@ test.for([60, 120])(
     await close();
 
     const { stdout } = await world.deputy(["jobs", id, "--transcript"]);
-    console.log(stdout);
     expect(stdout).toMatch(/│ 160\n→ read missing.txt\n {2}│ ✗ Error: [\s\S]*│ \+2 new words\n- point 1\n/);
     expect(stdout).not.toContain("Count them");
   },
