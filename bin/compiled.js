@@ -13,15 +13,14 @@ import { compileFunction } from "node:vm";
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const SOURCE = join(ROOT, "extensions", "subagent");
 const CACHE = join(ROOT, "node_modules", ".cache", "pi-deputy");
-const PI_PACKAGES = /^(@earendil-works\/|@sinclair\/typebox)/;
 const ownRequire = createRequire(import.meta.url);
 
-/** Returns the exports of a file of `extensions/subagent/`. Inside pi, `piRequire` supplies pi's own packages. */
-export function loadCompiled(entry, piRequire) {
+/** Returns the exports of a file of `extensions/subagent/`. Inside pi, `piPackages` holds pi's own packages by name. */
+export function loadCompiled(entry, piPackages) {
   const module = { exports: {} };
-  const require = (name) => (piRequire && PI_PACKAGES.test(name) ? piRequire(name) : ownRequire(name));
+  const require = (name) => piPackages?.[name] ?? ownRequire(name);
   const filename = join(SOURCE, entry);
-  const code = compiled(entry, piRequire !== undefined);
+  const code = compiled(entry, piPackages !== undefined);
   // Only `common/paths.ts` asks where it is, so that is the one location that the compiled code needs.
   const pathsUrl = pathToFileURL(join(SOURCE, "common", "paths.ts")).href;
   const parameters = ["module", "require", "__filename", "pathsUrl"];

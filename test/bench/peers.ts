@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import { ROOT } from "../support/world.ts";
 import { installContenders, OURS, overhead, worldFor } from "./contenders.ts";
 import { median, megabytes, printTable } from "./figures.ts";
 
@@ -119,6 +120,7 @@ export async function comparePeers(model, rounds) {
         row("Memory in all, 4 running", "busyMemory", (value) => `${Math.round(value)} MB`),
       ],
     );
+    rmSync(join(ROOT, "node_modules/.cache/pi-deputy"), { recursive: true, force: true });
     const cold = await worldFor(OURS, model, { cold: true });
     entries.push({ world: cold });
     const { pi, startUp } = await open(cold);

@@ -2,14 +2,10 @@ import type { ExtensionAPI, ExtensionContext, SessionShutdownEvent } from "@eare
 import { HAS_JOBS } from "../session/entry-types.ts";
 import { processState } from "../session/process-state.ts";
 import type { Session } from "../session/session.ts";
-import { onFirstUse, piRequire } from "../workarounds/imports.ts";
+import { onFirstUse } from "../workarounds/imports.ts";
+import type { Features } from "./compiled-features.ts";
 
-type Features = typeof import("./features.ts");
-
-export const features = onFirstUse(async () => {
-  const { loadCompiled } = await import("../../../../../bin/compiled.js");
-  return loadCompiled("hosts/pi/register/features.ts", piRequire()) as Features;
-});
+export const features = onFirstUse(async () => (await import("./compiled-features.ts")).features);
 
 /** Keeps everything but registrations out of start-up: the rest loads when it is first needed. */
 export class Loader {

@@ -12,15 +12,10 @@ export function onFirstUse<Module>(load: () => Promise<Module>): () => Promise<M
   };
 }
 
-/** The `require` that pi's loader gives to every module is the only one that finds pi's own packages. */
-export function piRequire(): (name: string) => unknown {
-  return require;
-}
-
 type Renderers = typeof import("../views/results.ts");
 let loadedRenderers: Renderers | undefined;
 
-/** A renderer cannot wait for an import, so this uses that same `require`. */
+/** A renderer cannot wait for an import, so this uses the `require` that pi's loader gives to every module. */
 export function renderers(): Renderers {
   loadedRenderers ??= require("../views/results.ts") as Renderers;
   return loadedRenderers;
