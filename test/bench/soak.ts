@@ -112,7 +112,12 @@ try {
   assert.deepEqual(readdirSync(world.tmp), ["jiti"], "no temporary file is left");
   const stored = readdirSync(join(world.agentDir, "deputy/jobs"), { recursive: true });
   assert.deepEqual(
-    stored.filter((name) => !/^job_\w+(\/(record\.json|answer\.md|transcript\.jsonl|session\.jsonl))?$/.test(name)),
+    stored.filter(
+      (name) =>
+        !/^job_\w+(\/(record\.json|answer\.md|(transcript|session|details)\.jsonl|ending\.claim-1|requests))?$/.test(
+          name,
+        ),
+    ),
     [],
   );
 

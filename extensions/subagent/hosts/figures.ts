@@ -3,7 +3,7 @@ import type { ContextFill } from "../backends/usage.ts";
 const QUIET_MS = 30_000;
 
 /** What a job or a part of a workflow has taken so far. */
-interface Figures {
+export interface Figures {
   elapsedMs?: number;
   quietMs?: number;
   tokens: number;

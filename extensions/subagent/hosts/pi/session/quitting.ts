@@ -33,7 +33,7 @@ function describeStopped(records: JobRecord[]): string | undefined {
 function describeGoingOn(records: JobRecord[]): string | undefined {
   const [first] = records;
   if (!first) return undefined;
-  const advice = `A result arrives when its conversation is resumed. To watch a job or read its result, run:\n  deputy follow ${first.id}`;
+  const advice = `A result arrives in its conversation, if you resume that. To watch a job or read its result, run:\n  deputy follow ${first.id}`;
   return [`Still running without this pi, ${counted(records)}:`, ...listed(records, () => []), advice].join("\n");
 }
 

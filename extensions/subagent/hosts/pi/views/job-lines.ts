@@ -1,26 +1,19 @@
 import { getMarkdownTheme, type Theme } from "@earendil-works/pi-coding-agent";
 import { Markdown, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import type { ContextFill } from "../../../backends/usage.ts";
 import { oneLine, printable } from "../../../common/text.ts";
 import type { Remark } from "../../../jobs/remarks.ts";
-import { figuresOf } from "../../figures.ts";
+import { type Figures, figuresOf } from "../../figures.ts";
 import type { TreeRow } from "../../run-tree.ts";
 import { treeLines } from "./tree-lines.ts";
 
 /** A job as it is drawn. pi stores these with a session, so a later release must still draw them. */
-export interface JobView {
+export interface JobView extends Figures {
   id: string;
   label: string;
   status: string;
   model: string;
   task: string;
   activity?: string;
-  elapsedMs?: number;
-  quietMs?: number;
-  tokens: number;
-  cost: number;
-  costKnown?: boolean;
-  context?: ContextFill;
   remarks: string[];
   /** The kind of each remark. Views that the first release stored have none. */
   remarkKinds?: Remark["kind"][];
