@@ -181,6 +181,8 @@ test("in the terminal, the menu has the bundled shorthands and gains the project
   await shows(/agents are on/);
   await type("/loca");
   await shows(/local +.*The local agent/);
+  await press("Escape");
+  await shows(/^(?![\s\S]*The local agent)/);
   await press("C-u");
   await enter("/scout count");
   expect(await shows(/seven/)).toContain("✓ scout");
