@@ -1,4 +1,4 @@
-import { oneLine, paragraphs, printable } from "../../../common/text.ts";
+import { counted, oneLine, paragraphs, printable } from "../../../common/text.ts";
 import type { Job } from "../../../jobs/job.ts";
 import { statusOf } from "../../../jobs/lifecycle.ts";
 import { isHeadJob, type JobRecord } from "../../../jobs/record.ts";
@@ -27,14 +27,22 @@ function describeStopped(records: JobRecord[]): string | undefined {
   const advice = head
     ? `To go on with a workflow, use /jobs resume ${head.id}, or run: deputy workflow resume ${head.id}`
     : adviceForJobs;
-  return [`Stopped before the end, ${counted(records)}:`, ...listed(records, whatItLeft), advice].join("\n");
+  return [
+    `Stopped before the end, ${counted(records.length, "subagent job")}:`,
+    ...listed(records, whatItLeft),
+    advice,
+  ].join("\n");
 }
 
 function describeGoingOn(records: JobRecord[]): string | undefined {
   const [first] = records;
   if (!first) return undefined;
   const advice = `A result arrives in its conversation, if you resume that. To watch a job or read its result, run:\n  deputy follow ${first.id}`;
-  return [`Still running without this pi, ${counted(records)}:`, ...listed(records, () => []), advice].join("\n");
+  return [
+    `Still running without this pi, ${counted(records.length, "subagent job")}:`,
+    ...listed(records, () => []),
+    advice,
+  ].join("\n");
 }
 
 function whatItLeft({ startedAt, changes, worktree }: JobRecord): string[] {
@@ -57,8 +65,4 @@ function listed(records: JobRecord[], detailsOf: (record: JobRecord) => string[]
   return records.length > LISTED
     ? [...lines, `  … and ${records.length - LISTED} more; deputy jobs lists them.`]
     : lines;
-}
-
-function counted({ length }: JobRecord[]): string {
-  return length === 1 ? "1 subagent job" : `${length} subagent jobs`;
 }
