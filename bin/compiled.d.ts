@@ -1,1 +1,1 @@
-export function loadCompiled(entry: string, piPackages?: Record<string, unknown>): unknown;
+export function loadCompiled(entry: string, piPackages?: Record<string, unknown>): Promise<unknown>;

@@ -1,87 +1,60 @@
 import { hash } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
-import { join } from "node:path";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { compileFunction } from "node:vm";
 
 /*
  * Loading a thousand small modules, ours and our libraries', takes well over a second, and loading them as one file takes
- * a tenth of that. That file is made at first use, and again whenever the source has changed, so nobody runs a build.
+ * a small part of that. Such files are made at the first start, and again whenever the source has changed, so nobody runs
+ * a build.
  */
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const SOURCE = join(ROOT, "extensions", "subagent");
-const CACHE = join(ROOT, "node_modules", ".cache", "pi-deputy");
 const ownRequire = createRequire(import.meta.url);
 
-/** Returns the exports of a file of `extensions/subagent/`. Inside pi, `piPackages` holds pi's own packages by name. */
-export function loadCompiled(entry, piPackages) {
+/** Returns the exports of one of the entries in `compile.js`. Inside pi, `piPackages` holds pi's own packages by name. */
+export async function loadCompiled(entry, piPackages) {
+  const host = piPackages ? "pi" : "standalone";
+  const stamp = sourceStamp();
+  const folders = cacheFolders().map((folder) => join(folder, host));
+  const fileIn = (folder) => join(folder, `${stamp}-${entry}.cjs`);
+  let file = folders.map(fileIn).find(existsSync);
+  if (!file) {
+    const { compile } = await import("./compile.js");
+    file = fileIn(await compile({ host, source: SOURCE, stamp, folders }));
+  }
   const module = { exports: {} };
   const require = (name) => piPackages?.[name] ?? ownRequire(name);
-  const filename = join(SOURCE, entry);
-  const code = compiled(entry, piPackages !== undefined);
   // Only `common/paths.ts` asks where it is, so that is the one location that the compiled code needs.
   const pathsUrl = pathToFileURL(join(SOURCE, "common", "paths.ts")).href;
-  const parameters = ["module", "require", "__filename", "pathsUrl"];
-  compileFunction(code, parameters, { filename: `${filename} (compiled)` })(module, require, filename, pathsUrl);
+  ownRequire(file)(module, require, pathsUrl);
   return module.exports;
 }
 
-function compiled(entry, isInsidePi) {
-  const folder = join(CACHE, entry.replaceAll("/", "-"));
-  const name = `${sourceStamp()}.js`;
-  try {
-    return readFileSync(join(folder, name), "utf8");
-  } catch {
-    const code = compile(entry, isInsidePi);
-    keep(folder, name, code);
-    return code;
-  }
+/** Both outlast a cleaning of the temporary folder. The second is for an installation that cannot be written to. */
+function cacheFolders() {
+  const agentDir = process.env.PI_CODING_AGENT_DIR?.replace(/^~/, homedir) || join(homedir(), ".pi", "agent");
+  return [join(ROOT, "node_modules", ".cache", "pi-deputy"), resolve(agentDir, "deputy", "compiled", digest(ROOT))];
 }
 
-/** Changes with any source file, with this one, and with the libraries, whose exact versions are in package.json. */
+/** Changes with any source file, with the compiler, and with the libraries, whose exact versions are in package.json. */
 function sourceStamp() {
-  const sources = readdirSync(SOURCE, { recursive: true }).map((path) => join(SOURCE, path));
-  const files = [...sources, fileURLToPath(import.meta.url), join(ROOT, "package.json")];
-  return hash("sha256", files.map((path) => `${path} ${statSync(path).ctimeMs}`).join("\n"));
+  return digest(
+    [changeTimes(SOURCE), changeTimes(join(ROOT, "bin")), statSync(join(ROOT, "package.json")).ctimeMs].join(),
+  );
 }
 
-function compile(entry, isInsidePi) {
-  const { outputFiles } = ownRequire("esbuild").buildSync({
-    absWorkingDir: ROOT,
-    entryPoints: [join(SOURCE, entry)],
-    bundle: true,
-    write: false,
-    platform: "node",
-    format: "cjs",
-    // The main file of jsonc-parser hides its imports from a bundler.
-    mainFields: ["module", "main"],
-    logLevel: "silent",
-    tsconfigRaw: {},
-    banner: { js: '"use strict";' },
-    define: { "import.meta.url": "pathsUrl" },
-    supported: { "dynamic-import": false },
-    // The two SDKs are large and seldom needed, so they stay where they are until then.
-    external: [
-      "@agentclientprotocol/sdk",
-      "@modelcontextprotocol/sdk",
-      ...(isInsidePi ? ["@earendil-works/*", "@sinclair/typebox"] : []),
-    ],
-    // pi supplies TypeBox, and so it installs no peer. Outside pi, the same release comes from an alias of our own.
-    alias: isInsidePi ? {} : { "@sinclair/typebox": "typebox-standalone" },
+/** This runs at every start of pi, and Node's own recursive listing takes twice as long. */
+function changeTimes(folder) {
+  return readdirSync(folder, { withFileTypes: true }).map((entry) => {
+    const path = `${folder}/${entry.name}`;
+    return entry.isDirectory() ? changeTimes(path) : statSync(path, { throwIfNoEntry: false })?.ctimeMs;
   });
-  return outputFiles[0].text;
 }
 
-function keep(folder, name, code) {
-  try {
-    mkdirSync(folder, { recursive: true });
-    for (const old of readdirSync(folder)) if (!old.startsWith(name)) rmSync(join(folder, old), { force: true });
-    const unfinished = join(folder, `${name}.${process.pid}`);
-    writeFileSync(unfinished, code, { flush: true });
-    renameSync(unfinished, join(folder, name));
-  } catch {
-    // An installation that cannot be written to is compiled at each start, which costs only time.
-  }
+function digest(text) {
+  return hash("sha256", text).slice(0, 16);
 }

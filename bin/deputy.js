@@ -1,5 +1,5 @@
 #!/usr/bin/env node
 import { load } from "./load.js";
 
-const { main } = await load("hosts/cli/main.ts");
+const { main } = await load("deputy");
 process.exitCode = await main(process.argv.slice(2));

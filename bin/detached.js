@@ -1,4 +1,4 @@
 import { load } from "./load.js";
 
-const { main } = await load("service/detached/main.ts");
+const { main } = await load("detached");
 await main();

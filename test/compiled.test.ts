@@ -2,29 +2,65 @@ import { cpSync, mkdirSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, ROOT, test } from "./support/test.ts";
 
-test("compiled code is kept, follows the source, and is not needed", async ({ world }) => {
+/** A copy of the package with a cache of its own, which is empty. */
+function copyPackage(world, folders) {
   const copy = join(world.root, "copy");
-  const cache = join(copy, "node_modules/.cache");
-  cpSync(join(ROOT, "bin"), join(copy, "bin"), { recursive: true });
+  for (const name of ["package.json", ...folders]) cpSync(join(ROOT, name), join(copy, name), { recursive: true });
   mkdirSync(join(copy, "node_modules"));
-  symlinkSync(join(ROOT, "node_modules/esbuild"), join(copy, "node_modules/esbuild"));
-  world.write(join(copy, "package.json"), { type: "module" });
-  world.write(join(copy, "extensions/subagent/hosts/cli/main.ts"), 'export { main } from "../../greet.ts";');
-  const greetWith = (word) =>
-    world.write(join(copy, "extensions/subagent/greet.ts"), `export const main = (): void => console.log("${word}");`);
-  const run = async () => (await world.spawn(join(copy, "bin/deputy.js"), [], { reject: true })).stdout;
+  for (const name of readdirSync(join(ROOT, "node_modules")).filter((name) => !name.startsWith(".")))
+    symlinkSync(join(ROOT, "node_modules", name), join(copy, "node_modules", name));
+  return copy;
+}
+
+test("compiled code is kept, follows the source, and goes elsewhere when the package is read-only", async ({
+  world,
+}) => {
+  const copy = copyPackage(world, ["bin"]);
+  const cache = join(copy, "node_modules/.cache");
+  const source = (path, text) => world.write(join(copy, "extensions/subagent", path), text);
+  source("hosts/cli/main.ts", 'export { main } from "../../greet.ts";');
+  source("service/detached/main.ts", "");
+  const greetWith = (word) => source("greet.ts", `export const main = (): void => console.log("${word}");`);
+  const run = () => world.spawn(join(copy, "bin/deputy.js"), []);
 
   greetWith("hello");
-  expect(await run()).toBe("hello");
+  expect((await run()).stdout).toBe("hello");
   greetWith("howdy");
-  expect(await run()).toBe("howdy");
-  expect(readdirSync(join(cache, "pi-deputy/hosts-cli-main.ts"))).toHaveLength(1);
+  expect((await run()).stdout).toBe("howdy");
+  expect(readdirSync(join(cache, "pi-deputy/standalone"))).toHaveLength(2);
 
-  rmSync(join(copy, "node_modules/esbuild"));
-  expect(await run()).toBe("howdy");
-
-  symlinkSync(join(ROOT, "node_modules/esbuild"), join(copy, "node_modules/esbuild"));
   rmSync(cache, { recursive: true });
   world.write(cache, "a file, so that no folder can be made here");
-  expect(await run()).toBe("howdy");
+  expect((await run()).stdout).toBe("howdy");
+  expect(world.exists(join(world.agentDir, "deputy/compiled"))).toBe(true);
+
+  rmSync(join(world.agentDir, "deputy"), { recursive: true });
+  world.write(join(world.agentDir, "deputy"), "nor here");
+  const { exitCode, stderr } = await run();
+  expect([exitCode, stderr.split("\n")]).toEqual([
+    1,
+    [
+      expect.stringContaining("Make one of these folders writable"),
+      expect.stringContaining(cache),
+      expect.stringContaining(world.agentDir),
+    ],
+  ]);
+});
+
+test("pi's first start compiles all that a delegation needs, and that outlasts the temporary folder", async ({
+  world,
+  model,
+}) => {
+  const copy = copyPackage(world, ["bin", "extensions", "prompts"]);
+  world.piSettings({ packages: [copy] });
+  const first = world.pi();
+  await first.send("get_state");
+  await first.quit();
+
+  rmSync(join(copy, "node_modules/esbuild"));
+  rmSync(join(world.tmp, "jiti"));
+  model.on("look", "seen");
+  expect((await world.pi().subagent({ agent: "scout", task: "look" })).text).toContain("seen");
+  // pi's own loader gets only the few files that lead to the compiled ones.
+  expect(readdirSync(join(world.tmp, "jiti"))).toHaveLength(4);
 });

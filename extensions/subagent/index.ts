@@ -1,18 +1,12 @@
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { ExtensionFactory } from "@earendil-works/pi-coding-agent";
 import { CHILD_MARKER } from "./common/vocabulary.ts";
-import { registerAgents } from "./hosts/pi/register/agents.ts";
-import { registerBridge } from "./hosts/pi/register/bridge.ts";
-import { registerCommands } from "./hosts/pi/register/commands.ts";
-import { registerEarlyStart } from "./hosts/pi/register/early-start.ts";
-import { Loader } from "./hosts/pi/register/loader.ts";
-import { registerTools } from "./hosts/pi/register/tools.ts";
+import { loadEntry } from "./compiled.ts";
 
-export default function deputy(pi: ExtensionAPI): void {
-  if (process.env[CHILD_MARKER]) return;
-  const loader = new Loader(pi);
-  const describeSubagentTool = registerTools(pi, loader);
-  registerEarlyStart(pi, loader);
-  registerCommands(pi, loader);
-  registerAgents(pi, loader, describeSubagentTool);
-  registerBridge(pi, loader);
+async function loadExtension(): Promise<ExtensionFactory> {
+  // A child may have this package installed too, and there it does nothing.
+  if (process.env[CHILD_MARKER]) return () => {};
+  const { createExtension } = await loadEntry("register");
+  return createExtension(() => loadEntry("parts"));
 }
+
+export default await loadExtension();

@@ -107,11 +107,11 @@ test("a reader has no capabilities, sees no key in any process, and keeps its te
 });
 
 test("the probe tells a working sandbox from a refused and a missing one", async ({ world, job: _environment }) => {
-  expect(trySandbox()).toEqual({ name: "bwrap" });
+  expect(await trySandbox()).toEqual({ name: "bwrap" });
   world.program("bwrap", "#!/bin/sh\necho 'No permissions to create a namespace' >&2; exit 1\n");
-  expect(trySandbox().problem).toContain("No permissions");
+  expect((await trySandbox()).problem).toContain("No permissions");
   vi.stubEnv("PATH", world.home);
-  expect(trySandbox().fix).toContain("bubblewrap");
+  expect((await trySandbox()).fix).toContain("bubblewrap");
 });
 
 test("a repository that a writer starts is reported, and the next job runs nothing from it", async ({ world, job }) => {

@@ -1,5 +1,6 @@
 import { type Static, type TSchema, Type } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
+import { isRecord } from "../common/schema.ts";
 
 /** A schema in the shape of the record it matches: a string or boolean stands for itself, an object for an open object. */
 export type Pattern = string | boolean | { "~kind": string } | { [key: string]: Pattern };
@@ -26,8 +27,12 @@ function schemaOf(pattern: Pattern): TSchema {
 }
 
 export function when<const P extends Pattern>(pattern: P, handle: (record: Matched<P>) => unknown): Rule {
-  const schema = schemaOf(pattern);
+  // Every piece of a streamed answer is tried on many rules, and comparing its `type` spares nearly all of that work.
+  const type = isRecord(pattern) && "type" in pattern && typeof pattern.type === "string" ? pattern.type : undefined;
+  let schema: TSchema | undefined;
   return (record) => {
+    if (type !== undefined && !(isRecord(record) && record.type === type)) return false;
+    schema ??= schemaOf(pattern);
     if (!Value.Check(schema, record)) return false;
     handle(record as Matched<P>);
     return true;

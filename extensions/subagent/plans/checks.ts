@@ -33,7 +33,7 @@ export async function settleChecks(
   }
   const confinement = checkConfinement(limits, backend);
   if (confinement === "none" || confinement === "the job's") return checks;
-  const obstacle = obstacleTo({ backend, backendSettings }, availableSandbox());
+  const obstacle = obstacleTo({ backend, backendSettings }, await availableSandbox());
   if (!obstacle) return checks;
   throw new Refusal(
     "invalid",

@@ -21,11 +21,14 @@ interface Surroundings {
 }
 
 /** A command runs as a job of its own, so that it is shown, stopped, stored and given a worktree like any other. */
-export function commandSpecOf({ command, label }: CommandPhase<unknown>, surroundings: Surroundings): JobSpec {
+export async function commandSpecOf(
+  { command, label }: CommandPhase<unknown>,
+  surroundings: Surroundings,
+): Promise<JobSpec> {
   const { plan, specs, caller, settings } = surroundings;
   const cwd = workingFolder(caller.cwd, command.cwd ?? ".");
   const isConfined = command.sandbox || settings.sandbox?.writers || hasConfinedWriter(surroundings);
-  if (isConfined) refuseWithoutSandbox();
+  if (isConfined) await refuseWithoutSandbox();
   if (settings.sandbox?.writers) refuseFolderOutsideProject(cwd, caller);
   const isShared = [plan, ...specs].some(({ isolation }) => isolation === "shared-worktree");
   return {
@@ -51,8 +54,8 @@ function hasConfinedWriter({ specs, backends }: Surroundings): boolean {
   );
 }
 
-function refuseWithoutSandbox(): void {
-  const machine = availableSandbox();
+async function refuseWithoutSandbox(): Promise<void> {
+  const machine = await availableSandbox();
   if (!("problem" in machine)) return;
   throw new Refusal(
     "invalid",

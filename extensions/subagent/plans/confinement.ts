@@ -20,9 +20,9 @@ export interface Decision extends Pick<Brief, "access" | "confinement"> {
 }
 
 /** Trying the machine's sandbox starts a process, so that is done only for a job that would be confined. */
-export function settleConfinement(situation: Situation): Decision {
+export async function settleConfinement(situation: Situation): Promise<Decision> {
   const withSandbox = decideConfinement(situation, { name: "any" });
-  return withSandbox.confinement ? decideConfinement(situation, availableSandbox()) : withSandbox;
+  return withSandbox.confinement ? decideConfinement(situation, await availableSandbox()) : withSandbox;
 }
 
 /** Says how a job is confined, and with what access. Throws a refusal when it needs a sandbox that it cannot have. */

@@ -109,7 +109,7 @@ export async function preparePlan(
   }
 
   async function prepareCommand(phase: CommandPhase, specs: JobSpec[]): Promise<PreparedStep> {
-    const spec = commandSpecOf(phase, { plan, specs, caller, settings, backends: sources.backends });
+    const spec = await commandSpecOf(phase, { plan, specs, caller, settings, backends: sources.backends });
     if (spec.isolation !== "none") await repositoryOf(spec.brief.cwd);
     const missesChanges = specs.some(({ isolation }) => isolation === "worktree");
     const note =
@@ -227,7 +227,7 @@ export async function prepareFollowUp(
     note: sandboxNote,
     access,
     confinement,
-  } = settleConfinement({
+  } = await settleConfinement({
     access: accessOn(backend, brief.access, step.access),
     isAsked: step.sandbox === true,
     backend,

@@ -39,7 +39,7 @@ export async function prepareReview(
     if (!isRefusal(error) || error.code !== "not_found") throw error;
     throw new Refusal("not_found", "There is no such model. Correct sandbox.reviewers in deputy.json.");
   });
-  const { access, confinement } = settleConfinement({
+  const { access, confinement } = await settleConfinement({
     access: { permission: "read-only", tools: [], disallowedTools: [] },
     isAsked: false,
     backend,

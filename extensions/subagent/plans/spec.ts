@@ -39,7 +39,7 @@ export async function specOf(
   const account = step.account ?? agent?.account;
   const backendSettings = plannedSettings(settings, backend.name, account);
   const cwd = workingFolder(caller.cwd, step.cwd ?? agent?.cwd ?? ".");
-  const { note: sandboxNote, ...limits } = settleConfinement({
+  const { note: sandboxNote, ...limits } = await settleConfinement({
     access: accessOn(backend, agent?.access ?? ASSISTANT_ACCESS, step.access),
     isAsked: Boolean(step.sandbox || agent?.sandbox),
     backend,

@@ -50,7 +50,7 @@ export async function diagnose(caller: Caller, { pool, jobs }: Runtime): Promise
   const backends = await Promise.all(pending);
   const isWell = failedFiles.length === 0 && leftOut !== "broken" && backends.some(({ usable }) => usable);
   const unlanded = await unlandedWork(jobs);
-  return { backends, sandbox: trySandbox(), agents: catalog.agents.size, failedFiles, unlanded, notes, isWell };
+  return { backends, sandbox: await trySandbox(), agents: catalog.agents.size, failedFiles, unlanded, notes, isWell };
 }
 
 async function findingFor(

@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, symlinkSync } from "node:fs";
+import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { examples } from "../../support/docs.ts";
 import { agentFile, call, expect, failWith, gate, never, ROOT, test, until } from "../../support/test.ts";
@@ -151,9 +151,7 @@ test("a run outlives /reload, /fork and /new, and can be stopped from the next s
   expect(pi.of("extension_error")).toEqual([]);
 });
 
-test("the example extension in the docs works, even when nothing is compiled yet", async ({ world, model }) => {
-  rmSync(join(world.tmp, "jiti"));
-  rmSync(join(ROOT, "node_modules/.cache/pi-deputy/hosts-pi-register-features.ts"), { recursive: true, force: true });
+test("the example extension in the docs works", async ({ world, model }) => {
   mkdirSync(join(world.cwd, "node_modules"));
   symlinkSync(ROOT, join(world.cwd, "node_modules/pi-deputy"));
   model

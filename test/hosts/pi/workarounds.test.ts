@@ -20,19 +20,6 @@ test("print mode diverts stdout, and printToStdout still reaches it", async ({ w
   expect(await world.print("/try", extension(world, source))).toMatchObject({ stdout: "printed", stderr: "diverted" });
 });
 
-test("imports that would overlap get whole modules, and a renderer can load without waiting", async ({ world }) => {
-  world.write("slow.ts", "await new Promise(setImmediate); export const value = 7;");
-  for (const name of ["a", "b"])
-    world.write(`${name}.ts`, 'import { value } from "./slow.ts"; export const got = value;');
-  const source = `import { onFirstUse, renderers } from ${workaround("imports.ts")};
-    const loads = [onFirstUse(() => import("./a.ts")), onFirstUse(() => import("./b.ts"))];
-    export default (pi) => pi.registerCommand("try", { async handler() {
-      const modules = await Promise.all(loads.map((load) => load()));
-      console.error(...modules.map(({ got }) => got), typeof renderers().callLine);
-    } });`;
-  expect((await world.print("/try", extension(world, source))).stderr).toBe("7 7 function");
-});
-
 test("an input event cannot fork, but can borrow a command's context", async ({ world }) => {
   const source = `import { takeWaitingWork, withCommandContext } from ${workaround("command-context.ts")};
     export default (pi) => {

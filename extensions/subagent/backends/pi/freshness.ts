@@ -1,6 +1,6 @@
 import { readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, isAbsolute, join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { digestOf, readStored } from "../../common/files.ts";
 import { ancestors, PACKAGE_ROOT, resolveTyped, sourcePath } from "../../common/paths.ts";
@@ -30,16 +30,16 @@ export function fingerprint(launch: Launch, agentDir: string): string {
       resolveTyped(home, typeof entry === "string" ? entry : entry.source),
     );
   });
-  const given = launch.command.filter((word, index) => isAbsolute(word) && launch.command[index - 1]?.startsWith("--"));
+  const given = launch.command.filter(
+    (word, index) => isAbsolute(word) && /^--[^=]+$/.test(launch.command[index - 1] ?? ""),
+  );
   const paths = [
     ...homes.flatMap((home) => CONFIGURATION.map((name) => join(home, name))),
     ...[agentDir, ...ancestors(launch.cwd)].flatMap((folder) => CONTEXT_FILES.map((name) => join(folder, name))),
     ...[homedir(), ...ancestors(launch.cwd)].map((folder) => join(folder, ".agents", "skills")),
     ...[join(agentDir, "npm", "package-lock.json"), join(agentDir, "git")],
     // This package's own code is fixed for as long as this module is loaded.
-    ...[...listed, ...given].filter(
-      (path) => join(path, "/") !== PACKAGE_ROOT && dirname(path) !== sourcePath("backends/pi/child"),
-    ),
+    ...[...listed, ...given].filter((path) => join(path, "/") !== PACKAGE_ROOT && path !== sourcePath("child.ts")),
   ];
   return digestOf(JSON.stringify([launch, process.env, identityOf(launch.cwd), paths.map((path) => stampOf(path, 4))]));
 }

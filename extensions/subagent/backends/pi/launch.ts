@@ -9,8 +9,9 @@ import { findProgram } from "../programs.ts";
 import { PI } from "./facts.ts";
 import { sendChildExtension } from "./far/extension-files.ts";
 import { parentFromAfar } from "./far/parent.ts";
+import { withLeanNode } from "./lean-node.ts";
 
-const CHILD_EXTENSION = sourcePath("backends/pi/child/index.ts");
+const CHILD_EXTENSION = sourcePath("child.ts");
 
 /** Returns undefined when pi is not installed. */
 export function piLaunch(setup: ChildSetup): Launch | undefined {
@@ -18,7 +19,7 @@ export function piLaunch(setup: ChildSetup): Launch | undefined {
   if (settings.launcher) return farLaunch(setup);
   const program = findProgram(PI, settings);
   if (!program) return undefined;
-  const command = [...program, ...piArguments(setup, CHILD_EXTENSION)];
+  const command = [...withLeanNode(program), ...piArguments(setup, CHILD_EXTENSION)];
   return { command, cwd, env: { PI_CODING_AGENT_DIR: parent.agentDir, PI_SKIP_VERSION_CHECK: "1", ...settings.env } };
 }
 

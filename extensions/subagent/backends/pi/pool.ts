@@ -57,7 +57,7 @@ export class PiPool {
       this.keep(lease, setup.spareSeconds);
     }
     // The plan that is on its way will need to know this, and finds the answer ready.
-    availableSandbox();
+    void availableSandbox();
   }
 
   /** `untouched` children were given no job. `clean` ones get a new session. `used` ones are ended. */

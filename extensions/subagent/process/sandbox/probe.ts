@@ -1,7 +1,7 @@
-import { spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { execa } from "execa";
 import { hasCode, messageOf } from "../../common/errors.ts";
 import { oneLine } from "../../common/text.ts";
 import { realPathOf } from "../real-path.ts";
@@ -16,43 +16,42 @@ const INSTALL = "Install the bubblewrap package, as with `sudo apt install bubbl
 const ALLOW_NAMESPACES =
   "Allow bwrap to make user namespaces: Ubuntu needs an AppArmor profile for it, and a container must be started with that right.";
 
-let status: SandboxStatus | undefined;
+let status: Promise<SandboxStatus> | undefined;
 
-/** Whether commands can be confined here. It is tried once in a process, and never throws. */
-export function availableSandbox(): SandboxStatus {
+/** Whether commands can be confined here. It is tried once in a process, and never rejects. */
+export function availableSandbox(): Promise<SandboxStatus> {
   status ??= trySandbox();
   return status;
 }
 
 /** Confines a command that does nothing, since a sandbox can be installed and still not be allowed to work. */
-export function trySandbox(): SandboxStatus {
+export async function trySandbox(): Promise<SandboxStatus> {
   const name = NAMES[process.platform];
   if (!name) return { problem: `There is no sandbox for ${process.platform}.`, fix: "Use Linux, WSL 2 or macOS." };
   let temp: string;
   try {
-    temp = realPathOf(mkdtempSync(join(tmpdir(), "deputy-")));
+    temp = realPathOf(await mkdtemp(join(tmpdir(), "deputy-")));
   } catch (error) {
     return { problem: `The sandbox has no temporary folder: ${messageOf(error)}.`, fix: "Check TMPDIR." };
   }
   try {
     const policy = { writable: [], protectedPaths: [], temp, network: false, hidesCredentials: true };
-    run(confine(["/bin/sh", "-c", ":"], policy, "/"));
+    await run(confine(["/bin/sh", "-c", ":"], policy, "/"));
     return { name };
   } catch (error) {
     if (hasCode(error, "ENOENT")) return { problem: `${name} is not installed.`, fix: INSTALL };
     const fix = name === "bwrap" ? ALLOW_NAMESPACES : "Start this program outside any other sandbox.";
     return { problem: `${name} does not work here (${oneLine(messageOf(error))}).`, fix };
   } finally {
-    rmSync(temp, { recursive: true, force: true });
+    await rm(temp, { recursive: true, force: true }).catch(() => {});
   }
 }
 
-/**
- * This blocks for the few milliseconds that it takes. If it yielded, a bridge client whose time ran out while this package
- * was first compiled would give up just before its reply. Node's own function serves, because execa is slow to load.
- */
-function run([program = "", ...args]: string[]): void {
-  const { error, status, signal, stderr } = spawnSync(program, args, { timeout: TRIAL_MS, encoding: "utf8" });
-  if (error) throw error;
-  if (status !== 0) throw new Error(stderr.trim() || `it ended with ${signal ?? status}`);
+async function run([program = "", ...args]: string[]): Promise<void> {
+  const { failed, cause, exitCode, signal, stderr } = await execa(program, args, {
+    timeout: TRIAL_MS,
+    stdin: "ignore",
+    reject: false,
+  });
+  if (failed) throw cause ?? new Error(stderr.trim() || `it ended with ${signal ?? exitCode}`);
 }

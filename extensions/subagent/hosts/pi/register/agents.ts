@@ -22,14 +22,14 @@ export function registerAgents(pi: ExtensionAPI, loader: Loader, describeTool: (
   // This event follows `session_start`, in which other extensions may still register commands.
   pi.on("resources_discover", async (_event, ctx) => {
     if (!ctx.hasUI) return undefined;
-    const known = await knownAgents(ctx);
+    const known = await knownAgents(loader, ctx);
     if (known.offer && known.offer !== processState.lastOffer) ctx.ui.notify(known.offer);
     processState.lastOffer = known.offer;
     return { promptPaths: shorthands.registerAtStart(known, ctx) };
   });
 
   pi.on("before_agent_start", async (_event, ctx) => {
-    const known = await knownAgents(ctx);
+    const known = await knownAgents(loader, ctx);
     shorthands.register(known.inScope, ctx);
     describeTool(subagentDescription(known.roster, known.bundled, cheaperThanCurrent(ctx)));
   });
@@ -39,7 +39,7 @@ export function registerAgents(pi: ExtensionAPI, loader: Loader, describeTool: (
     async handler(_text, ctx) {
       const { askAboutProjectAgents, reportingErrors, session } = await loader.load();
       await reportingErrors(ctx, session.ended, () => askAboutProjectAgents(session, ctx));
-      if (!session.ended.aborted) shorthands.register((await knownAgents(ctx)).inScope, ctx);
+      if (!session.ended.aborted) shorthands.register((await knownAgents(loader, ctx)).inScope, ctx);
     },
   });
 }

@@ -1,11 +1,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { CHANNELS } from "../bridge/client.ts";
 import type { Serve } from "../bridge/requests.ts";
-import { onFirstUse } from "../workarounds/imports.ts";
 import type { Loader } from "./loader.ts";
-
-/** This much is enough to answer a ping. */
-const requests = onFirstUse(() => import("../bridge/requests.ts"));
 
 export function registerBridge(pi: ExtensionAPI, loader: Loader): void {
   const serve: Serve = async (method, params) => {
@@ -13,7 +9,8 @@ export function registerBridge(pi: ExtensionAPI, loader: Loader): void {
     return serveBridge(session, method, params);
   };
   pi.events.on(CHANNELS.request, async (request) => {
-    const { reply } = await requests();
+    // This much is enough to answer a ping.
+    const { reply } = await import("../bridge/requests.ts");
     await reply(pi.events, request, loader.context ? serve : undefined);
   });
   pi.on("session_start", () => pi.events.emit(CHANNELS.ready, { version: 1, available: true }));

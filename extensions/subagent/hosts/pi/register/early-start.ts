@@ -1,6 +1,6 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { features, type Loader } from "./loader.ts";
+import type { Loader } from "./loader.ts";
 
 /** A model takes seconds to write a task, which is time enough to start the children for it. */
 export function registerEarlyStart(pi: ExtensionAPI, loader: Loader): void {
@@ -29,7 +29,7 @@ function childrenNeeded({ content }: AssistantMessage): number {
 }
 
 async function getReady(loader: Loader, ctx: ExtensionContext, children: number): Promise<void> {
-  const { startEarly } = await features();
+  const { startEarly } = await (await loader.parts()).earlyStart();
   startEarly(ctx, children);
   const { session } = await loader.load();
   session.readAhead();

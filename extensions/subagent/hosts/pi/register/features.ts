@@ -9,8 +9,6 @@ export { runAgentCommand } from "../commands/run-agent.ts";
 export { completeRunAgent } from "../commands/run-agent-completion.ts";
 export { completeRunWorkflow, runWorkflow } from "../commands/run-workflow.ts";
 export { runShorthand, runTemplateAsAgent } from "../commands/templates.ts";
-export { startEarly } from "../session/early-start.ts";
-export { readKnownAgents } from "../session/known-agents.ts";
 export { stopOnQuit } from "../session/quitting.ts";
 export { Session } from "../session/session.ts";
 export { actOnJob } from "../tools/job.ts";

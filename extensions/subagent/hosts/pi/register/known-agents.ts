@@ -7,12 +7,12 @@ import { isRefusal } from "../../../common/errors.ts";
 import { PACKAGE_ROOT, projectFolders } from "../../../common/paths.ts";
 import type { KnownAgents } from "../session/known-agents.ts";
 import { BUNDLED_NAMES } from "../tools/description.ts";
-import { features } from "./loader.ts";
+import type { Loader } from "./loader.ts";
 
-/** Looks at the disk each time, but loads the package only for someone whose files could change the answer. */
-export async function knownAgents(ctx: ExtensionContext): Promise<KnownAgents> {
+/** Looks at the disk each time, but loads the reader of agent files only for someone whose files could change the answer. */
+export async function knownAgents(loader: Loader, ctx: ExtensionContext): Promise<KnownAgents> {
   if (!hasAgentFiles(ctx.cwd) && !mayHideAgents(ctx.cwd)) return onlyBundled();
-  const { readKnownAgents } = await features();
+  const { readKnownAgents } = await (await loader.parts()).agentReader();
   try {
     return await readKnownAgents(ctx);
   } catch (error) {

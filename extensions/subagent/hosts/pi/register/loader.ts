@@ -2,10 +2,9 @@ import type { ExtensionAPI, ExtensionContext, SessionShutdownEvent } from "@eare
 import { HAS_JOBS } from "../session/entry-types.ts";
 import { processState } from "../session/process-state.ts";
 import type { Session } from "../session/session.ts";
-import { onFirstUse } from "../workarounds/imports.ts";
-import type { Features } from "./compiled-features.ts";
 
-export const features = onFirstUse(async () => (await import("./compiled-features.ts")).features);
+export type Parts = typeof import("./parts.ts");
+type Features = typeof import("./features.ts");
 
 /** Keeps everything but registrations out of start-up: the rest loads when it is first needed. */
 export class Loader {
@@ -13,16 +12,18 @@ export class Loader {
   context: ExtensionContext | undefined;
   /** Set from first use on. */
   session: Session | undefined;
+  readonly parts: () => Promise<Parts>;
   private readonly pi: ExtensionAPI;
 
-  constructor(pi: ExtensionAPI) {
+  constructor(pi: ExtensionAPI, parts: () => Promise<Parts>) {
     this.pi = pi;
+    this.parts = parts;
     pi.on("session_start", (_event, ctx) => this.open(ctx));
     pi.on("session_shutdown", ({ reason }) => this.close(reason));
   }
 
   async load(): Promise<Features & { session: Session }> {
-    const loaded = await features();
+    const loaded = await (await this.parts()).features();
     if (!this.context) throw new Error("No pi session is open. Try again once one has started.");
     this.session ??= new loaded.Session(this.pi, this.context);
     return { ...loaded, session: this.session };
@@ -44,7 +45,7 @@ export class Loader {
     this.session?.detach();
     const isLastToQuit = reason === "quit" && processState.sessions.size === 0;
     if (isLastToQuit && processState.runtime) {
-      const { stopOnQuit } = await features();
+      const { stopOnQuit } = await (await this.parts()).features();
       const farewell = await stopOnQuit(processState.runtime, this.session?.foreground.justCancelled);
       processState.jobEvents?.flush([this.pi.events]);
       // After a signal pi is still drawing at this point, and would paint over the text.

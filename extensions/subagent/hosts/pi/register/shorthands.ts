@@ -76,7 +76,9 @@ export class Shorthands {
   private async isShorthand(name: string, ctx: ExtensionContext): Promise<boolean> {
     if (this.registered.has(name)) return true;
     if (this.untaken([{ name }]).length === 0) return false;
-    return BUNDLED_NAMES.includes(name) || (await knownAgents(ctx)).inScope.some((agent) => agent.name === name);
+    return (
+      BUNDLED_NAMES.includes(name) || (await knownAgents(this.loader, ctx)).inScope.some((agent) => agent.name === name)
+    );
   }
 
   private templatePath(name: string): string | undefined {

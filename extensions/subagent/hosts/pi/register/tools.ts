@@ -3,8 +3,7 @@ import type { TSchema } from "@sinclair/typebox";
 import { RESULT_MESSAGE } from "../session/entry-types.ts";
 import { LIST_AGENTS, readArguments, SUBAGENT, SUBAGENT_JOB } from "../tools/arguments.ts";
 import { BUNDLED_NAMES, subagentDescription } from "../tools/description.ts";
-import type { Details } from "../views/results.ts";
-import { renderers } from "../workarounds/imports.ts";
+import { callLine, type Details, renderJobsMessage, renderToolResult, subagentCallLine } from "../views/results.ts";
 import type { Loader } from "./loader.ts";
 
 type RenderResult = NonNullable<ToolDefinition<TSchema, Details>["renderResult"]>;
@@ -12,7 +11,7 @@ type RenderResult = NonNullable<ToolDefinition<TSchema, Details>["renderResult"]
 /** Returns the function that gives the `subagent` tool a new description. */
 export function registerTools(pi: ExtensionAPI, loader: Loader): (description: string) => void {
   const renderResult: RenderResult = (result, options, theme, hints) =>
-    renderers().renderToolResult(result, options, theme, hints, (view) => loader.session?.finalView(view));
+    renderToolResult(result, options, theme, hints, (view) => loader.session?.finalView(view));
 
   let subagent: ToolDefinition<typeof SUBAGENT.schema, Details> = {
     name: "subagent",
@@ -24,7 +23,7 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): (description: s
       const { delegate, session } = await loader.load();
       return delegate(session, ctx, parameters, signal, onUpdate);
     },
-    renderCall: (written, theme) => renderers().subagentCallLine(theme, written),
+    renderCall: (written, theme) => subagentCallLine(theme, written),
     renderResult,
   };
   pi.registerTool(subagent);
@@ -40,7 +39,7 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): (description: s
       const { listAgents, session } = await loader.load();
       return listAgents(session.caller(ctx, { signal: ctx.signal }), parameters);
     },
-    renderCall: ({ agentScope, query }, theme) => renderers().callLine(theme, "list_agents", agentScope, query),
+    renderCall: ({ agentScope, query }, theme) => callLine(theme, "list_agents", agentScope, query),
     renderResult,
   });
 
@@ -56,11 +55,11 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): (description: s
       return actOnJob(session, ctx, parameters, signal, onUpdate);
     },
     renderCall: ({ action, id, message }, theme) =>
-      renderers().callLine(theme, "subagent_job", [action, id].filter(Boolean).join(" "), message),
+      callLine(theme, "subagent_job", [action, id].filter(Boolean).join(" "), message),
     renderResult,
   });
 
-  pi.registerMessageRenderer<Details>(RESULT_MESSAGE, (...message) => renderers().renderJobsMessage(...message));
+  pi.registerMessageRenderer<Details>(RESULT_MESSAGE, renderJobsMessage);
 
   return (description) => {
     if (description === subagent.description) return;

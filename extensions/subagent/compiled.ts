@@ -2,7 +2,7 @@ import * as codingAgent from "@earendil-works/pi-coding-agent";
 import * as tui from "@earendil-works/pi-tui";
 import * as typebox from "@sinclair/typebox";
 import * as typeboxValue from "@sinclair/typebox/value";
-import { loadCompiled } from "../../../../../bin/compiled.js";
+import { loadCompiled } from "../../bin/compiled.js";
 
 /** Only pi's loader can find these, and the compiled code does not go through it. */
 const PI_PACKAGES = {
@@ -12,6 +12,13 @@ const PI_PACKAGES = {
   "@sinclair/typebox/value": typeboxValue,
 };
 
-export type Features = typeof import("./features.ts");
+/** The entries that `bin/compile.js` makes for pi. */
+interface Entries {
+  register: typeof import("./hosts/pi/register/index.ts");
+  parts: typeof import("./hosts/pi/register/parts.ts");
+  child: typeof import("./backends/pi/child/index.ts");
+}
 
-export const features = loadCompiled("hosts/pi/register/features.ts", PI_PACKAGES) as Features;
+export function loadEntry<Name extends keyof Entries>(name: Name): Promise<Entries[Name]> {
+  return loadCompiled(name, PI_PACKAGES) as Promise<Entries[Name]>;
+}
