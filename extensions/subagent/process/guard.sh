@@ -40,10 +40,15 @@ read -r _
 left=$(tree "")
 [ -z "$left" ] || kill -TERM $left 2>/dev/null
 round=0
+began=
 while [ -n "$left" ] && [ "$round" -lt 30 ]; do
   sleep 0.1
   round=$((round + 1))
   left=$(tree "$left")
-  if [ -n "$left" ] && [ "$round" -ge 12 ]; then kill -KILL $left 2>/dev/null; fi
+  [ -n "$left" ] || break
+  # Rounds are slow on a busy machine, and the parent waits only so long for this script.
+  now=$(date +%s)
+  began=${began:-$now}
+  if [ "$round" -ge 12 ] || [ "$((now - began))" -ge 3 ]; then kill -KILL $left 2>/dev/null; fi
 done
 [ -z "$scratch" ] || rm -rf -- "$scratch"
