@@ -325,6 +325,11 @@ export class Job {
     return this.saver.done();
   }
 
+  /** Resolves when the store has its first record, or has failed to take it. */
+  savedOnce(): Promise<void> {
+    return this.saver.doneOnce();
+  }
+
   private recordToStore(): JobRecord {
     const { ending } = this;
     const record = { ...this.record, activity: this.activity, isRunOpen: this.holds.any || undefined };

@@ -15,6 +15,7 @@ export class Saver {
   private readonly log: JobLog;
   private readonly record: () => JobRecord;
   private readonly onSaved: () => void;
+  private readonly firstWrite = Promise.withResolvers<void>();
   private writing: Promise<void> = Promise.resolve();
   private unsavedChanges = 0;
   private timer: NodeJS.Timeout | undefined;
@@ -36,6 +37,11 @@ export class Saver {
   /** Resolves when the store has everything that was saved so far, or has failed to take it. */
   done(): Promise<void> {
     return this.writing;
+  }
+
+  /** Like `done`, but it waits for none of the changes that came after the first write. */
+  doneOnce(): Promise<void> {
+    return Promise.race([this.firstWrite.promise, this.writing]);
   }
 
   /** For a log whose entries so far were stored by another process. */
@@ -60,6 +66,7 @@ export class Saver {
       await nextTick();
       const changes = this.unsavedChanges;
       await this.write();
+      this.firstWrite.resolve();
       this.unsavedChanges -= changes;
     }
     this.onSaved();

@@ -37,6 +37,8 @@ export class BridgeRuns {
     const options = { workflow: newId("wf"), source, earlier };
     const run = this.runtime.start(plan, { ...starter, cwd: source.cwd }, options);
     for (const note of notes) run.jobs.find(({ isOver }) => !isOver)?.note(note);
+    // The reply has the run's id, so the run must be stored first. Waiting for that could let the client's short timeout fire.
+    this.runtime.runs.saveAtOnce(run.id);
     this.ids.push(run.id);
     this.inHand.add({ run, name: source.name ?? "chain" });
     return run;

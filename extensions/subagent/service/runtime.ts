@@ -108,11 +108,20 @@ export class Runtime {
   }
 
   /**
+   * Resolves once the store has these jobs and their runs, or has failed to take them. The id of background work is
+   * handed out only after that, so that another process can find it, and so that a crash leaves it lost and not unknown.
+   */
+  async stored(jobs: Job[]): Promise<void> {
+    await Promise.all([this.runs.saved(), ...jobs.map((job) => job.savedOnce())]);
+  }
+
+  /**
    * Call this when nobody waits for a job's run any longer, so that it is detached if the user wants that of background
    * work. Returns a warning if it could not be.
    */
   async moveToBackground(job: Job): Promise<string | undefined> {
     const run = [...this.running.keys()].find(({ id }) => id === job.record.position?.run);
+    await this.stored([job, ...(run?.jobs ?? [])]);
     if (!run?.plan.settings.detachBackground || run.jobs.every(({ isOver }) => isOver)) return undefined;
     if (!run.canPause && !this.moves.has(run))
       return `It cannot be detached just now, so try /jobs detach ${job.id} before quitting.`;
@@ -127,14 +136,16 @@ export class Runtime {
     return withFollowUpLock(this.jobs.agentDir, async () => {
       refuseIfInUse(this.jobs, this.jobs.find(continued).record, this.backends());
       const jobs = await start();
-      await Promise.all(jobs.map((job) => job.saved()));
+      await this.stored(jobs);
       return jobs;
     });
   }
 
   private async launch(plan: PreparedPlan, caller: Starter, signal?: AbortSignal): Promise<Job[]> {
-    if (!(caller.detached ?? plan.settings.detachBackground)) return this.start(plan, caller).jobs;
-    return this.startDetached(plan, caller, signal);
+    if (caller.detached ?? plan.settings.detachBackground) return this.startDetached(plan, caller, signal);
+    const { jobs } = this.start(plan, caller);
+    await this.stored(jobs);
+    return jobs;
   }
 
   /** With `heading`, it returns the head job alone. */

@@ -86,8 +86,10 @@ export class Workflows {
     const isDetached = caller.detached ?? (options.inBackground && plan.settings.detachBackground);
     const launch = async (): Promise<Job> => {
       options.signal?.throwIfAborted();
-      if (!isDetached) return startWithHead(runtime, plan, heading, starter);
-      const [head] = (await runtime.startDetached(plan, starter, options.signal, heading)) as [Job];
+      const [head] = isDetached
+        ? ((await runtime.startDetached(plan, starter, options.signal, heading)) as [Job])
+        : [startWithHead(runtime, plan, heading, starter)];
+      if (options.inBackground) await runtime.stored([head]);
       return head;
     };
     if (!earlier) return launch();

@@ -1,5 +1,6 @@
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
+import writeFileAtomic from "write-file-atomic";
 import { messageOf, Refusal } from "../common/errors.ts";
 import { isFolder, readStored, writePrivate } from "../common/files.ts";
 import { LIMITS } from "../common/limits.ts";
@@ -36,6 +37,18 @@ export class RunStore {
     entry.record = record;
     entry.writing ??= this.writeUntilCurrent(entry);
     return entry.writing;
+  }
+
+  /** Writes what `save` was last given before it returns. The write that `save` began goes on, and reports any failure. */
+  saveAtOnce(id: string): void {
+    const entry = this.unsaved.get(id);
+    if (!entry) return;
+    try {
+      mkdirSync(this.root, { recursive: true, mode: 0o700 });
+      writeFileAtomic.sync(this.pathOf(id), withoutKeys(entry), { mode: 0o600, fsync: false });
+    } catch (error) {
+      entry.error = messageOf(error);
+    }
   }
 
   /** Resolves when every run has been written, or has failed to be. */
