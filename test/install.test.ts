@@ -16,7 +16,7 @@ async function expectItWorks(world, deputy) {
   expect(JSON.parse(stdout)).toMatchObject({ status: "success", result: "seen from the shell" });
 }
 
-test("from the packed tarball", { timeout: 300_000 }, async ({ world }) => {
+test("from the packed tarball", async ({ world }) => {
   const { stdout } = await npm(["pack", "--silent", "--pack-destination", world.root], ROOT);
   await npm(["install", "--prefix", join(world.root, "installed"), join(world.root, stdout)], world.root);
   world.piSettings({ packages: [] });
@@ -24,7 +24,7 @@ test("from the packed tarball", { timeout: 300_000 }, async ({ world }) => {
   await expectItWorks(world, join(world.root, "installed/node_modules/.bin/deputy"));
 });
 
-test("from a git URL, which pi installs with no dev tools and no peers", { timeout: 300_000 }, async ({ world }) => {
+test("from a git URL, which pi installs with no dev tools and no peers", async ({ world }) => {
   const origin = join(world.root, "origin/owner/pi-deputy");
   const { stdout: files } = await execa("git", ["ls-files", "--cached", "--others", "--exclude-standard"], {
     cwd: ROOT,

@@ -30,7 +30,8 @@ export class PiClient {
   }
 
   async #receive(record) {
-    if (record.type === "response") return this.#replies.get(record.id)?.(record);
+    if (record.type === "response")
+      return this.#replies.get(record.id)?.({ ...record, eventsBefore: this.events.length });
     this.events.push(record);
     if (!["select", "confirm", "input"].includes(record.method)) return;
     this.process.stdin.write(
@@ -38,12 +39,15 @@ export class PiClient {
     );
   }
 
-  async send(type, fields = {}) {
+  async #request(type, fields) {
     const id = String(++this.#lastId);
     const reply = new Promise((resolve) => this.#replies.set(id, resolve));
     this.process.stdin.write(`${JSON.stringify({ id, type, ...fields })}\n`);
-    const { success, data, error } = await reply;
-    this.#replies.delete(id);
+    return reply.finally(() => this.#replies.delete(id));
+  }
+
+  async send(type, fields = {}) {
+    const { success, data, error } = await this.#request(type, fields);
     if (!success) throw new Error(error);
     return data;
   }
@@ -52,13 +56,14 @@ export class PiClient {
   dialogs = () => this.events.filter(({ method }) => ["select", "confirm", "input"].includes(method));
   notifications = () => this.events.filter(({ method }) => method === "notify").map(({ message }) => message);
 
-  /** Resolves when the agent has settled, or the command has returned. */
+  /** Resolves when the agent has settled, or the command has returned. Like a user, it lets a notice's turn end first. */
   async prompt(message) {
-    const before = this.of("agent_settled").length;
-    const { disposition } = await this.send("prompt", { message });
-    if (disposition === "started")
+    const { success, data, error, eventsBefore } = await this.#request("prompt", { message });
+    if (error?.startsWith("Agent is already processing")) return this.idle().then(() => this.prompt(message));
+    if (!success) throw new Error(error);
+    if (data.disposition === "started")
       await until(
-        () => this.of("agent_settled").length > before,
+        () => this.events.slice(eventsBefore).some(({ type }) => type === "agent_settled"),
         () => `pi to settle. ${this.stderr}`,
       );
   }

@@ -26,5 +26,10 @@ export async function openTerminal(world, { args = [], columns = 120, rows = 70,
   // Sent together, since Enter would take a completion if their list had time to open.
   const enter = (text) => tmux("send-keys", "-l", text, ";", "send-keys", "Enter");
   // Closing the server hangs up on pi, as closing a terminal window does.
-  return { tmux, screen, shows, press, type, enter, close: () => tmux("kill-server") };
+  async function close() {
+    const program = Number((await tmux("display-message", "-p", "#{pane_pid}")).stdout);
+    await tmux("kill-server");
+    await until(() => !world.processes().some(({ pid }) => pid === program), "the terminal's program to exit");
+  }
+  return { tmux, screen, shows, press, type, enter, close };
 }

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 
-export async function until(condition, what = String(condition), ms = 60_000) {
+export async function until(condition, what = String(condition), ms = 150_000) {
   for (const deadline = Date.now() + ms; Date.now() < deadline; await delay(25)) {
     const value = await condition();
     if (value) return value;

@@ -29,6 +29,18 @@ export function agentFile(name, frontmatter = "", body = `You are ${name}.`) {
   return `---\nname: ${name}\ndescription: The ${name} agent.\n${frontmatter}${frontmatter ? "\n" : ""}---\n${body}\n`;
 }
 
+/** Returns how many there were. */
+function killAll(processes) {
+  for (const { pid } of processes) {
+    try {
+      process.kill(pid, "SIGKILL");
+    } catch {
+      // It has exited since it was listed.
+    }
+  }
+  return processes.length;
+}
+
 /** A user's machine built from nothing: its own home, temporary folder, project and scripted model. */
 export async function createWorld({ packages = [ROOT], cold = false, model: modelOptions = {} } = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "pi-world-")));
@@ -124,7 +136,7 @@ export async function createWorld({ packages = [ROOT], cold = false, model: mode
       return paths
         .filter(existsSync)
         .map((path) => JSON.parse(readFileSync(path, "utf8")))
-        .sort((a, b) => a.createdAt - b.createdAt);
+        .sort((a, b) => a.createdAt - b.createdAt || a.position?.index - b.position?.index);
     },
     /** The living processes that have this world's home, which only this world can have started. */
     processes() {
@@ -144,9 +156,9 @@ export async function createWorld({ packages = [ROOT], cold = false, model: mode
     children: () => world.processes().filter(({ isChild }) => isChild),
     async dispose() {
       for (const subprocess of started) subprocess.kill("SIGKILL");
-      await until(() => world.processes().length === 0, "", 5000).catch(() => {
-        for (const { pid } of world.processes()) process.kill(pid, "SIGKILL");
-      });
+      await until(() => world.processes().length === 0, "", 5000).catch(() =>
+        until(() => killAll(world.processes()) === 0, "the world's processes to die"),
+      );
       await Promise.race([model.stop(), delay(200)]);
       rmSync(root, { recursive: true, force: true, maxRetries: 3 });
     },

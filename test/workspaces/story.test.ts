@@ -93,4 +93,4 @@ test("two workers build side by side, are checked and reviewed, and both land", 
   ]);
   expect([world.read("notes.md"), world.git("rev-parse", "HEAD")]).toEqual(["the user's own edit\n", head]);
   expect((await pi.job("list")).text).not.toContain("has not been applied");
-}, 240_000);
+});
