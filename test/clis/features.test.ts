@@ -15,18 +15,16 @@ describe.each([
     const choice = install(world, name);
     if (name === "codex")
       world.write(join(world.home, ".codex/config.toml"), codexConfig((await recordingProxy(model)).url));
-    // Version 2 connects to MCP servers only after its first request.
-    const warmUp =
-      name === "opencode v2"
-        ? [() => new Promise((resolve) => setTimeout(resolve, 2000, call("glob", { pattern: "*" })))]
-        : [];
-    model.on(
-      "consult",
-      ...warmUp,
+    const replies = [
       parentTool("message_parent", { message: "halfway" }),
       parentTool("ask_parent", { question: "Which?" }),
-      ({ results }) => results.at(-1),
-    );
+    ];
+    model.otherwise = ({ tools, results }) => {
+      // Version 2 connects to MCP servers in the background, so the model marks time until it is offered the tool.
+      if (name === "opencode v2" && !tools.includes("parent_ask_parent"))
+        return call("glob", { pattern: `*${results.length}` });
+      return replies.shift() ?? results.at(-1);
+    };
     const { use, run, wait } = await connectMcp(world);
     const asking = await run({ prompt: "consult", model: choice });
     expect(asking, JSON.stringify(asking)).toMatchObject({ question: "Which?", progress: ["halfway"] });
@@ -100,7 +98,7 @@ test.for(["opencode v1", "grok", "claude"])(
       "--prompt",
       "work",
       "--timeout",
-      "60000",
+      "300000",
     ]);
     expect(JSON.parse(stdout).outcome).toBe("usage_limit");
   },

@@ -1,10 +1,11 @@
-import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, until } from "../support/test.ts";
 import { startSshd } from "./sshd.ts";
 import { CLIS, install } from "./support.ts";
 
-const scratchFolders = () => readdirSync("/tmp").filter((name) => name.startsWith("deputy-"));
+/** Other tests have theirs in /tmp too, so a world's own are found in its processes' arguments. */
+const scratchFolders = (world) =>
+  world.processes().flatMap(({ command }) => command.match(/\/tmp\/deputy-[\w-]+/g) ?? []);
 
 test("through ssh: the folder is mapped, text and keys arrive intact and in no argv, and a stop leaves nothing", async ({
   world,
@@ -15,7 +16,7 @@ test("through ssh: the folder is mapped, text and keys arrive intact and in no a
   const far = join(world.root, "far side's $HOME");
   for (const folder of [far, world.cwd]) world.write(join(folder, "sub/marker"), "");
   const launcher = await startSshd(world);
-  const before = scratchFolders();
+
   world.settings({
     spareSeconds: 0,
     backends: {
@@ -30,7 +31,12 @@ test("through ssh: the folder is mapped, text and keys arrive intact and in no a
   const instructions = 'It\'s `touch expanded` and $(touch expanded)\n"quoted" \\n %s';
   const task = `go'; touch expanded; echo ${"é".repeat(50_000)}`;
   world.agent("editor", "", instructions);
-  model.on("go'", CLIS.glm.shell("pwd > where"), "Done over there.");
+  const scratch = new Set();
+  const noteScratch = (reply) => () => {
+    for (const folder of scratchFolders(world).filter(world.exists)) scratch.add(folder);
+    return reply;
+  };
+  model.on("go'", noteScratch(CLIS.glm.shell("pwd > where")), "Done over there.");
   const pi = world.pi();
   const result = await pi.subagent({ agent: "editor", task, model: choice, cwd: "sub" });
   expect(result.jobs[0], result.text).toMatchObject({ status: "success", text: "Done over there." });
@@ -48,13 +54,13 @@ test("through ssh: the folder is mapped, text and keys arrive intact and in no a
   );
 
   world.write(join(far, "linger.sh"), `setsid sh -c "trap '' TERM; touch up; sleep 600" &\nsleep 600`);
-  model.on("linger", CLIS.glm.shell("sh linger.sh"));
+  model.on("linger", noteScratch(CLIS.glm.shell("sh linger.sh")));
   const { id } = await pi.subagent({ agent: "editor", task: "linger", model: choice, background: true });
   await until(() => world.exists(join(far, "up")));
   expect(world.processes().filter(({ command }) => command.includes("vendor-key"))).toEqual([]);
   await pi.job("stop", id);
   expect(world.children()).toEqual([]);
-  expect(scratchFolders()).toEqual(before);
+  expect([scratch.size, [...scratch].filter(world.exists)]).toEqual([2, []]);
 });
 
 test("a launcher that uses no shell works the same, and a program missing on the far side is 127", async ({

@@ -28,7 +28,7 @@ describe.each(["claude", "codex"])("%s", (name) => {
 
   test("is interrupted for a warning when it repeats a call, and then goes on", async ({ world, model }) => {
     model.otherwise = ({ all }) =>
-      all.includes("Do something different") ? "I give up." : shell("sleep 0.2; ls missing");
+      all.includes("Do something different") ? "I give up." : shell("sleep 1; ls missing");
     expect(await run(world)).toMatchObject({
       status: "success",
       result: "I give up.",

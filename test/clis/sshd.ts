@@ -9,12 +9,13 @@ import { join } from "node:path";
  * Returns the launcher.
  */
 export async function startSshd(world, prefix = []) {
+  const [host, user] = ["host", "user"].map((name) => join(world.root, `${name}-key`));
+  for (const key of [host, user]) await world.spawn("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", key]);
   const probe = createServer().listen(0, "127.0.0.1");
   await once(probe, "listening");
   const { port } = probe.address();
   await once(probe.close(), "close");
-  const [host, user] = ["host", "user"].map((name) => join(world.root, `${name}-key`));
-  for (const key of [host, user]) await world.spawn("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", key]);
+
   const variables = Object.entries(world.env)
     .map(([name, value]) => `${name}=${value}`)
     .join(" ");

@@ -14,11 +14,11 @@ test("a job that never started, or whose conversation is not saved, gets advice 
   };
   const running = await detach("hold the slot");
   expect(running.said).toContain(`deputy wait ${running.id}`);
+  await until(() => model.children().length === 1 && world.records()[0].conversation);
   await pi.prompt("hello");
   const stopped = await detach("be stopped");
   expect(stopped.said).toMatch(/\/jobs shows it\.$/);
   const lost = await detach(longTask);
-  await until(() => model.children().length === 1 && world.records()[0].conversation);
 
   await pi.prompt(`/jobs stop ${stopped.id}`);
   for (const { owner } of [lost, running]) process.kill(owner.pid, "SIGKILL");

@@ -63,12 +63,13 @@ test("detached work asks again, starts what was queued, keeps its spend cap and 
   const accounts = [{ name: "capped", spendCap: { tokens: 600, hours: 1 } }];
   world.settings({ concurrency: 2, backends: { pi: { accounts } } });
   const ask = call("ask_parent", { question: "Which colour?" });
-  const held = gate();
-  model.on("task one", ask).on("You were interrupted", ask, ({ last }) => `it is ${last}`);
+  const [started, held] = [gate(), gate()];
+  model.on("task one", started.reply(ask)).on("You were interrupted", ask, ({ last }) => `it is ${last}`);
   model.on("task two", never, "thought").on("task three", held.reply(call("ls")), call("ls"), never);
   const pi = world.pi();
   const tasks = ["task one", "task two", "task three"].map((task) => ({ agent: "scout", task }));
   const [asks, thinks, queued] = (await pi.subagent({ tasks, background: true })).jobs.map(({ id }) => id);
+  started.open();
   await until(async () => (await pi.notices()).length === 1 && model.children("task two").length === 1);
   await pi.idle();
   await pi.prompt(`/jobs detach ${queued}`);
@@ -129,7 +130,7 @@ test("d in /jobs detaches a foreground call, and the user's detached follow-up i
   await shows(/x stop · d detach/);
   await press("d");
   await shows(/are detached/);
-  expect(model.parents().at(-1).last).toContain("moved it to the background");
+  expect((await until(() => model.parents()[1])).last).toContain("moved it to the background");
   first.open();
   await until(() => model.parents().some(({ last }) => last.includes("nine figs")));
 

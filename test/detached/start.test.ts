@@ -55,7 +55,7 @@ test("a job that MCP detached outlives the server, and SIGTERM stops it resumabl
   expect(detached).toBe(true);
   mcp.server.stdin.end();
   await mcp.server;
-  await until(() => model.children().length === 1);
+  await until(() => model.children().length === 1 && world.records()[0].conversation);
   const [{ owner, life }] = world.records();
   expect(life.phase).toBe("running");
   process.kill(owner.pid, "SIGTERM");

@@ -21,8 +21,10 @@ test.each([
 });
 
 test("a child that repeats a failing call is warned, then stopped, and can be continued", async ({ world, model }) => {
-  model.on("loops", ...Array(400).fill(call("read", { path: "missing.txt" }))).on("give up", "It is missing.");
-  const { run } = await connectMcp(world);
+  const { client, run } = await connectMcp(world);
+  // The server answers only when it has had a turn to read its child, which therefore cannot run far ahead of it.
+  const again = () => client.ping().then(() => call("read", { path: "missing.txt" }));
+  model.on("loops", ...Array(400).fill(again)).on("give up", "It is missing.");
   const stuck = await run({ prompt: "loops" });
   expect(stuck).toMatchObject({
     outcome: "stopped",

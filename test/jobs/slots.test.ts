@@ -44,13 +44,13 @@ test("detached jobs queue in one line, past an override, the dead and a question
   const freedAt = Date.now();
   for (const task of ["doomed", "holder"]) process.kill(recordOf(task).owner.pid, "SIGKILL");
   await until(() => model.children("asker").length === 1);
-  expect(recordOf("asker").startedAt).toBeGreaterThan(freedAt);
+  expect(await until(() => recordOf("asker").startedAt)).toBeGreaterThan(freedAt);
   expect(recordOf("third").life.phase).toBe("queued");
   asked.open();
   await until(() => recordOf("fourth").life.phase === "ended");
   expect(model.children().map(({ last }) => last)).toEqual(["holder", "urgent", "asker", "third", "fourth"]);
   expect(recordOf("fourth").startedAt).toBeGreaterThanOrEqual(recordOf("third").endedAt);
-  expect(recordOf("asker").life.phase).toBe("asking");
+  await until(() => recordOf("asker").life.phase === "asking");
   process.kill(recordOf("asker").owner.pid, "SIGTERM");
 });
 

@@ -30,7 +30,11 @@ test("a killed run reads as lost, and of two resumes one goes on, in its worktre
   const more = { isolation: "shared-worktree", inputs: { what: { default: "nothing" } } };
   save(world, chain("old ending"), more);
   const first = world.deputy(["workflow", "run", "flow", "--input", "what=this"]);
-  await until(() => model.children("middle").length === 1);
+  await until(
+    () =>
+      model.children("middle").length === 1 &&
+      world.records().some(({ task, conversation }) => task === "middle" && conversation),
+  );
   const [{ id }] = runs(world);
   first.kill("SIGKILL");
   await until(() => world.processes().length === 0);

@@ -31,9 +31,14 @@ function setUp(world) {
 
 async function killInSecondRound(world, subprocess) {
   await until(() => world.model.children("1 test fails").length === 1);
+  // The store is written in the background, and must have got as far as the model has.
+  const { id, workflow } = await until(() =>
+    world.records().find(({ life, conversation }) => conversation && life.phase === "running"),
+  );
+  await until(() => world.read(`${world.agentDir}/deputy/runs/${workflow}.json`).includes(id));
   subprocess.kill("SIGKILL");
   await until(() => world.processes().length === 0);
-  return world.records().find(({ id }) => id.startsWith("wf_")).id;
+  return workflow;
 }
 
 function expectNothingPaidTwice(world) {

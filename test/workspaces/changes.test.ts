@@ -94,7 +94,7 @@ test("each writer's result has the list, also when it fails or shares the folder
   repository(world);
   const [left, right] = [gate(), gate()];
   model
-    .on("left side", shell("echo l > l.txt"), () => left.open() ?? right.reply("ok")())
+    .on("left side", right.reply(shell("echo l > l.txt")), () => left.open() ?? "ok")
     .on("right side", () => right.open() ?? left.reply(failWith(400, "no"))())
     .on("apart", shell("echo more >> tracked.txt"), "ok");
   const { text, jobs } = await world.pi().subagent({

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { LIMIT_SECONDS, timeIsUp, withClock } from "../support/clock.ts";
 import { call, expect, test, until } from "../support/test.ts";
 import { repository } from "./support.ts";
 
@@ -37,12 +38,15 @@ test("a set-up that hangs is ended, with all that it started, by a stop and by t
   repository(world);
   world.settings({ worktree: { setup: "echo > half; sleep 600 & echo installing; wait" } });
   const sleepers = () => world.processes().filter(({ command }) => command === "sleep 600");
-  const pi = world.pi();
+  const pi = world.pi([], withClock(world));
   const { id } = await pi.subagent({ agent: "editor", task: "go", background: true });
   await until(() => sleepers().length === 1);
   // Another job gets through git meanwhile.
-  world.settings({ timeoutSeconds: 2, worktree: { setup: "sleep 600" } });
-  expect((await pi.subagent({ agent: "editor", task: "go" })).statuses).toEqual(["timeout"]);
+  world.settings({ timeoutSeconds: LIMIT_SECONDS, worktree: { setup: "sleep 600" } });
+  const limited = pi.subagent({ agent: "editor", task: "go" });
+  await until(() => sleepers().length === 2);
+  timeIsUp(pi.process);
+  expect((await limited).statuses).toEqual(["timeout"]);
   expect(sleepers()).toHaveLength(1);
   expect((await pi.job("stop", id)).statuses).toEqual(["stopped"]);
   expect(sleepers()).toEqual([]);

@@ -8,8 +8,8 @@ const heard = (world, key) => {
   const entries = world.exists(path)
     ? world
         .read(path)
-        .trim()
         .split("\n")
+        .filter(Boolean)
         .map((line) => JSON.parse(line))
     : [];
   return entries.filter((entry) => key in entry).map((entry) => entry[key]);
@@ -91,6 +91,7 @@ test("a stop cancels through the protocol; a message becomes the next turn; a fo
   expect(world.children()).toEqual([]);
 
   const next = /so (job_\w+) continues/.exec((await pi.job("message", hung.id, "pause")).text)[1];
+  await until(() => heard(world, "edit").length === 2);
   expect((await pi.job("message", next, "and this")).text).toContain("cannot be steered, so");
   world.write(join(world.home, "go-on"), "");
   const { jobs } = await pi.job("wait", next);

@@ -101,11 +101,8 @@ test("a program's final event decides its job's outcome, whatever the exit code"
   const { id, ...answered } = await replay(lines, { exit: 1 });
   expect(answered).toMatchObject({ outcome: "success", result: "The answer.", usage: { input: 200, output: 20 } });
   const folder = join(world.agentDir, "deputy/jobs", id);
-  await expect.poll(() => world.records()[0]?.life.phase, { timeout: 30_000 }).toBe("ended");
-  await expect.poll(() => world.exists(join(folder, "transcript.jsonl")), { timeout: 30_000 }).toBe(true);
-  await expect
-    .poll(() => world.read(join(folder, "transcript.jsonl")), { timeout: 30_000 })
-    .toMatch(/"kind":"tool","text":"[^\n]*echo hello/);
+  expect(world.records()[0].life.phase).toBe("ended");
+  expect(world.read(join(folder, "transcript.jsonl"))).toMatch(/"kind":"tool","text":"[^\n]*echo hello/);
   const conversationId = world.records()[0].conversation.id;
   expect(conversationId).not.toBe("");
   expect(lines.join()).toContain(JSON.stringify(conversationId));

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { call, expect, ROOT, test } from "../../support/test.ts";
+import { call, expect, ROOT, test, until } from "../../support/test.ts";
 
 const PLAN_MODE = join(ROOT, "node_modules/@earendil-works/pi-coding-agent/examples/extensions/plan-mode/index.ts");
 const install = (world, name, source) => world.write(join(world.agentDir, `extensions/${name}.ts`), source);
@@ -49,7 +49,7 @@ test("a tool list does not turn on what plan mode turned off, in a job or its fo
   const result = await pi.subagent({ agent: "author", task: "write it" });
   expect(result.text).toContain("An extension in the child turned off: edit, write.");
   await pi.job("message", result.id, "once more");
-  await expect.poll(() => model.children().length, { timeout: 60_000 }).toBe(4);
+  await until(() => model.children().length === 4);
   expect(model.children().flatMap(({ tools }) => tools)).not.toContain("write");
   expect(world.exists("made")).toBe(false);
 });
@@ -121,7 +121,7 @@ test("a child that answers with a nearly full context compacts only when it is c
   expect(result.jobs[0]).toMatchObject({ status: "success", text: "the answer" });
   expect(model.requests.filter(isSummary)).toEqual([]);
   await pi.job("message", result.id, "go on");
-  await expect.poll(() => model.children("go on").length, { timeout: 60_000 }).toBe(1);
+  await until(() => model.children("go on").length === 1);
   expect(model.requests.some(isSummary)).toBe(true);
 });
 

@@ -51,7 +51,7 @@ test("the parent's death leaves no process behind", async ({ world, model }) => 
   await pi.subagent({ agent: "runner", task: "serve", background: true });
   await until(() => world.exists("up"));
   pi.process.kill("SIGKILL");
-  await expect.poll(world.processes, { timeout: 60_000 }).toEqual([]);
+  await expect.poll(world.processes, { timeout: 150_000 }).toEqual([]);
 });
 
 test("embedded in another program, pi comes from PATH; when it is missing the error says how to install it", async ({

@@ -80,6 +80,8 @@ test("spares are bounded, replaced when dead, expire, and can be switched off", 
   const pi = world.pi();
   const run = (count) => pi.subagent({ tasks: Array(count).fill({ agent: "scout", task: "go" }) });
   await run(5);
+  // A child that is over the limit may still be on its way out.
+  await until(() => pids(world).length <= 2);
   expect(pids(world)).toHaveLength(2);
   for (const pid of pids(world)) process.kill(pid, "SIGKILL");
   expect((await run(2)).statuses).toEqual(["success", "success"]);

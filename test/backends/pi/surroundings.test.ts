@@ -19,7 +19,7 @@ function isAlive(pid) {
 }
 
 /** It leaves its parent and its session, overwrites its environment, and ignores the first request to end. */
-const SERVER = `setsid perl -e '$0 = "dev" x 9999; $SIG{TERM} = "IGNORE"; open F, ">pid"; print F $$; close F; sleep 65' >/dev/null 2>&1 &
+const SERVER = `setsid perl -e '$0 = "dev" x 9999; $SIG{TERM} = "IGNORE"; open F, ">pid"; print F $$; close F; sleep 300' >/dev/null 2>&1 &
 until [ -s pid ]; do sleep 0.05; done`;
 
 test.for(["the job succeeds", "pi is killed"])(
@@ -41,7 +41,7 @@ test.for(["the job succeeds", "pi is killed"])(
     expect(await until(() => seen)).toMatchObject({ isAlive: true, hasId: false });
     if (ending === "pi is killed") {
       pi.process.kill("SIGKILL");
-      await until(() => !isAlive(seen.pid), "the server to end", 30_000);
+      await until(() => !isAlive(seen.pid), "the server to end");
     }
     expect(isAlive(seen.pid)).toBe(false);
   },

@@ -77,6 +77,7 @@ test("wait, follow and stop take several jobs of another program, and exit as ru
   const any = await world.deputy(["wait", "--any", endless, doomed, "--json"]);
   expect(any.exitCode).toBe(1);
   expect(JSON.parse(any.stdout).jobs).toMatchObject([{ outcome: null }, { outcome: "error" }]);
+  await until(() => world.records()[0].conversation);
   const { stdout } = await world.deputy(["follow", endless, doomed, "--window", "0"]);
   expect(stdout).toContain(`${doomed} Task: doomed`);
   expect(stdout.split("\n").at(-1)).toBe(`To go on: deputy follow ${endless} ${doomed} --cursor 1,1`);

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { LIMIT_SECONDS, timeIsUp, withClock } from "../../support/clock.ts";
 import { agentFile, call, expect, never, ROOT, test, until } from "../../support/test.ts";
 
 async function run(world, args, options) {
@@ -55,7 +56,13 @@ test("a timeout is 124 and partial, a missing program 127, a signal stops the jo
   model,
 }) => {
   model.on("slow", { content: "so far", ...call("ls") }, never).on("endless", never);
-  expect(await run(world, ["run", "--agent", "scout", "--prompt", "slow", "--timeout", "5000"])).toMatchObject({
+  const limit = ["--timeout", String(LIMIT_SECONDS * 1000)];
+  const slow = world.deputy(["run", "--agent", "scout", "--prompt", "slow", ...limit], withClock(world));
+  await until(() => model.children("slow").length === 2);
+  timeIsUp(slow);
+  const timedOut = await slow;
+  expect(timedOut.exitCode).toBe(124);
+  expect(JSON.parse(timedOut.stdout)).toMatchObject({
     status: "partial",
     exit_code: 124,
     result: "so far",

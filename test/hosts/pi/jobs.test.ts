@@ -19,10 +19,10 @@ test("three jobs: one is answered, one redirected, the agent is woken once, and 
   world,
   model,
 }) => {
-  const [steered, last] = [gate(), gate()];
+  const [returned, steered, last, awaited] = [gate(), gate(), gate(), gate()];
   model.on(
     "curious",
-    call("message_parent", { message: "halfway" }),
+    returned.reply(call("message_parent", { message: "halfway" })),
     call("ask_parent", { question: "Which database?" }),
     ({ last }) => `using ${last}`,
   );
@@ -33,6 +33,7 @@ test("three jobs: one is answered, one redirected, the agent is woken once, and 
   const pi = world.pi();
   const started = await pi.subagent({ tasks: scouts("curious", "wandering", "plodding"), background: true });
   const [curious, wandering] = started.jobs.map(({ id }) => id);
+  returned.open();
   await noticed(pi, 1);
   expect(model.parents().at(-1).last).toMatch(/asking[\s\S]*It asks: Which database\?[\s\S]*Progress: halfway/);
   expect((await pi.job("message", curious, "Postgres")).text).toContain("has its answer");
@@ -54,10 +55,13 @@ test("three jobs: one is answered, one redirected, the agent is woken once, and 
   expect((await pi.send("get_session_stats")).cost).toBeCloseTo(model.requests.length * 0.002);
   await pi.quit();
 
-  model.on("and why", "because");
+  model.on("and why", awaited.reply("because"));
   const tomorrow = world.pi(["--continue"]);
   const [, next] = /so (job_\w+) continues/.exec((await tomorrow.job("message", curious, "and why?")).text);
-  expect((await tomorrow.job("wait", next)).jobs[0].text).toBe("because");
+  const waiting = tomorrow.job("wait", next);
+  await until(() => tomorrow.of("tool_execution_start").length === 2);
+  awaited.open();
+  expect((await waiting).jobs[0].text).toBe("because");
   expect(model.children("and why")[0].all).toMatch(/You are a scout[\s\S]*curious[\s\S]*using Postgres/);
   expect(model.children("and why")[0].tools).toContain("read");
   expect(model.children("and why")[0].tools).not.toContain("write");
@@ -169,14 +173,15 @@ test("pi -p awaits a background job and delivers it, and a question left unanswe
   model,
 }) => {
   world.agent("later", "background: true");
+  const returned = gate();
   model.on(
     "kick off",
     call("subagent", { agent: "later", task: "slowly" }),
-    "started",
+    () => returned.open() ?? "started",
     "I will not answer",
     ({ last }) => last,
   );
-  model.on("slowly", call("ask_parent", { question: "May I?" }), ({ last }) => `heard: ${last}`);
+  model.on("slowly", returned.reply(call("ask_parent", { question: "May I?" })), ({ last }) => `heard: ${last}`);
   const { stdout, exitCode } = await world.print("kick off");
   expect(stdout).toMatch(/later · success[\s\S]*heard: Nobody can answer/);
   expect(exitCode).toBe(0);
@@ -202,6 +207,7 @@ test("quitting stops jobs resumably; after SIGKILL they read lost, with their pa
     () =>
       world.exists(join(world.agentDir, "deputy/jobs", id, "answer.md")) && model.children("crash on me").length === 2,
   );
+  await until(() => world.records().at(-1).conversation);
   crashing.process.kill("SIGKILL");
   await until(() => world.processes().length === 0);
 

@@ -9,8 +9,9 @@ test("another window and MCP answer, steer, stop and read a window's jobs, and t
   world,
   model,
 }) => {
-  const steered = gate();
-  model.on("curious", call("ask_parent", { question: "Which database?" }), ({ last }) => `using ${last}`);
+  const [returned, steered] = [gate(), gate()];
+  const ask = call("ask_parent", { question: "Which database?" });
+  model.on("curious", returned.reply(ask), ({ last }) => `using ${last}`);
   model
     .on("wandering", steered.reply(call("ls")))
     .on("turn left", "turned left")
@@ -18,6 +19,7 @@ test("another window and MCP answer, steer, stop and read a window's jobs, and t
   const [first, second, mcp] = [world.pi(), world.pi(), await connectMcp(world)];
   const { jobs } = await first.subagent({ tasks: scouts("curious", "wandering", "endless"), background: true });
   const [curious, wandering, endless] = jobs.map(({ id }) => short(id));
+  returned.open();
   const any = await second.tool("subagent_job", { action: "wait", ids: [curious, endless] });
   expect(any.text).toContain("It asks: Which database?");
   await noticed(first, 1);
@@ -57,6 +59,7 @@ test("an answer from the main agent is held back when the job has moved on to a 
   model.on("answer it", thinking.reply(call("subagent_job", { action: "message", id, message: "to the first" })));
   const answering = pi.prompt("answer it");
   await until(() => model.parents().some(({ last }) => last === "answer it"));
+  await until(() => world.records()[0]?.life.question === "First?");
   await mcp.use("subagent_message", { id, message: "from elsewhere" });
   await until(() => world.records()[0].life.question === "Second?");
   thinking.open();

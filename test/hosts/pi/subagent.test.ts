@@ -1,21 +1,8 @@
 import { join } from "node:path";
+import { LIMIT_SECONDS, timeIsUp, withClock } from "../../support/clock.ts";
 import { call, expect, failWith, gate, never, test, until } from "../../support/test.ts";
 
 const scouts = (...tasks) => tasks.map((task) => ({ agent: "scout", task }));
-
-/** An extension whose command fires the timers of 4321 s, so that the test decides when that time is up. */
-const CLOCK = `export default (pi) => {
-  const due = [];
-  const realSetTimeout = globalThis.setTimeout;
-  globalThis.setTimeout = (callback, ms, ...rest) => {
-    if (ms === 4321_000) due.push(callback);
-    return realSetTimeout(callback, ms, ...rest);
-  };
-  pi.registerCommand("time-is-up", { handler(_, ctx) {
-    ctx.ui.notify("timers fired: " + due.length);
-    for (const callback of due.splice(0)) callback();
-  } });
-};`;
 
 test("a single task runs in a child with the agent's prompt and tools, and is paid for once", async ({
   world,
@@ -214,14 +201,13 @@ test("with only local models, bundled agents run on each window's own live model
 });
 
 test("a timeout ends the job and its processes, and the job can be continued", async ({ world, model }) => {
-  world.agent("slow", "timeout: 4321s");
+  world.agent("slow", `timeout: ${LIMIT_SECONDS}s`);
   model.on("dawdle", { content: "so far so good", ...call("ls") }, never).on("go on", "finished");
-  const pi = world.pi(["-e", world.write("clock.ts", CLOCK)]);
+  const pi = world.pi([], withClock(world));
   const pending = pi.subagent({ agent: "slow", task: "dawdle" });
   await until(() => model.children("dawdle").length === 2);
   expect(world.children()).not.toEqual([]);
-  await pi.prompt("/time-is-up");
-  expect(pi.notifications()).toEqual(["timers fired: 1"]);
+  timeIsUp(pi.process);
   const result = await pending;
   expect(result.text).toMatch(/timeout[\s\S]*limit of 4321 s[\s\S]*so far so good/);
   expect(world.children()).toEqual([]);

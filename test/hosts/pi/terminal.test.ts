@@ -15,7 +15,7 @@ test("rows show their tasks, a card ends in its final state, and the user's foll
   await enter("begin");
   await shows(/in the background\n.*scout.*\n +count apples[\s\S]*scout.*count apples\n.*scout.*count pears/);
   held.open();
-  const ended = await shows(/a few[\s\S]*a few/);
+  const ended = await shows(/in the background\n ✓[\s\S]*a few[\s\S]*a few/);
   expect(ended).toMatch(/in the background\n ✓ scout.*\n +count apples\n( +Note.*\n)? ✓ scout.*\n +count pears/);
 
   await enter("/jobs");

@@ -57,6 +57,7 @@ test("pi's last events come before it is idle or has queued a message, and polli
   await pi.send("compact");
   await until(() => pi.notifications().length === 1);
   await pi.send("prompt", { message: "busy" });
+  await until(() => model.requests.at(-1).last === "busy");
   await pi.send("prompt", { message: "typed", streamingBehavior: "steer" });
   await until(() => pi.notifications().length === 2);
   expect(pi.notifications()).toEqual(["idle false true", "queued false"]);
