@@ -96,6 +96,8 @@ export interface RunRequest extends Brief {
   task: string;
   /** They go with `task`, and are set only for a backend that supports images. */
   images?: Image[];
+  /** The parent's history, which sibling jobs share: the text that opens the first prompt, and how many of `images` are its. */
+  background?: { text: string; imageCount: number };
   resume?: Conversation;
   /** What is left of a budget in dollars, for a backend that tells its cost only at the end but can stop by itself. */
   usdLeft?: number;
@@ -103,8 +105,11 @@ export interface RunRequest extends Brief {
   folder: string;
   /** The checkout that `cwd` stands for: itself, unless it is in a worktree. */
   origin: string;
-  /** Set when the job runs in a worktree: its top folder, and that of the checkout, which file tools must not change. */
-  worktree?: { path: string; checkout: string };
+  /**
+   * Set when the job runs in a worktree: its top folder, and that of the checkout, which file tools must not change.
+   * `briefing` repeats what the first prompt says about the two.
+   */
+  worktree?: { path: string; checkout: string; briefing?: string };
   /** What `confinement` comes to in this job's folder. It is set whenever that is. */
   sandbox?: SandboxPolicy;
   /** With the account's variables merged into `env`. */

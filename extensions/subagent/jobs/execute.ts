@@ -12,7 +12,7 @@ import { inWorkplace } from "./in-worktree.ts";
 import type { Job } from "./job.ts";
 import { memoryBriefing } from "./memory/briefing.ts";
 import { schemaPrompt } from "./output.ts";
-import { firstPrompt, withHandover } from "./prompts.ts";
+import { asBackground, firstPrompt, withHandover } from "./prompts.ts";
 import { withSandbox } from "./sandbox.ts";
 import type { TurnSetup } from "./turns.ts";
 
@@ -54,6 +54,9 @@ export async function execute(job: Job, planned: Execution): Promise<Failure | u
     if (history?.usage) job.receive({ type: "usage", usage: history.usage });
     const allImages = [...(history?.images ?? []), ...attachments.filter(isImage)];
     const { images, aboutImages } = offerImages(job, backend, allImages);
+    const background = history?.text
+      ? { text: asBackground(history.text), imageCount: history.images?.length ?? 0 }
+      : undefined;
     return await inWorkplace(job, execution, ({ cwd, worktree, notice }) => {
       const task = paragraphs(
         withTextFiles(execution.task, attachments),
@@ -61,7 +64,7 @@ export async function execute(job: Job, planned: Execution): Promise<Failure | u
         brief.outputSchema && schemaPrompt(brief.outputSchema),
       );
       const memory = memoryBriefing(job, backend, settings.backends?.[backend.name] ?? {});
-      const prompt = firstPrompt(task, history?.text, paragraphs(memory, notice));
+      const prompt = firstPrompt(task, background?.text, paragraphs(memory, notice));
       const sent = execution.goOn?.(prompt, notice) ?? prompt;
       const request: RunRequest = {
         ...brief,
@@ -71,6 +74,7 @@ export async function execute(job: Job, planned: Execution): Promise<Failure | u
         task: sent,
         // A job that goes on in its own conversation is not given its first prompt, or the images, again.
         images: sent.startsWith(prompt) ? images : undefined,
+        background,
         resume: record.conversation,
         settings: settings.backends?.[backend.name] ?? {},
         startupSeconds: settings.startupSeconds,

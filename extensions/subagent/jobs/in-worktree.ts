@@ -39,10 +39,11 @@ export async function inWorkplace<Result>(
     const setupFailure = await held.prepare(job, worktree);
     if (setupFailure) return setupFailure;
     const earlierWork = isolation === "shared-worktree" && (await earlierWorkBriefing(worktree));
+    const briefing = briefingFor(worktree, pathForChild);
     return await workIn({
       cwd: await folderIn(worktree, brief.cwd),
-      worktree: { path: worktree.path, checkout: worktree.repository },
-      notice: paragraphs(briefingFor(worktree, pathForChild), earlierWork, held.mergeNotice),
+      worktree: { path: worktree.path, checkout: worktree.repository, briefing },
+      notice: paragraphs(briefing, earlierWork, held.mergeNotice),
     });
   } finally {
     await (sharedWorktree ? held.leave(job) : held.close());

@@ -5,15 +5,14 @@ const NAMED_PATHS = 20;
 
 /**
  * What an agent is told about its worktree, since its task and history were written with the checkout's paths in mind.
- * `path` is where the agent sees the worktree, which differs behind a launcher.
+ * `path` is where the agent sees the worktree, which differs behind a launcher. What differs between jobs comes last.
  */
 export function briefingFor(worktree: Worktree, path: string): string {
   const { repository, branch, restarted } = worktree;
   const sentences = [
-    `You work in a git worktree at ${path}, on the branch ${branch}.`,
-    `It is your own copy of the user's checkout at ${repository}.`,
-    `A path under ${repository} means the same path under ${path}: use that one, and change nothing in the checkout.`,
+    `You work in a git worktree, your own copy of the user's checkout at ${repository}. Change nothing in the checkout.`,
     whatItLacks(readProvided(worktree.path)?.lacks),
+    `A path under ${repository} means the same path under ${path}: use that one. That is your worktree, on the branch ${branch}.`,
   ];
   if (restarted)
     sentences.push(

@@ -26,6 +26,7 @@ export async function assign(connection: PiConnection, request: RunRequest, chan
     instructions: request.instructions,
     task: request.task,
     images: request.images,
+    background: backgroundIn(request),
     model: request.model,
     thinking: request.thinking,
     access: request.access,
@@ -69,6 +70,13 @@ async function openHistory(
 
 /** A checkout that is in none of a launcher's folders is out of the child's reach, and needs no guarding. */
 function worktreeForChild({ worktree, settings }: RunRequest): Assignment["worktree"] {
-  const checkout = worktree && findFolder(settings, worktree.checkout);
-  return checkout ? { path: mapFolder(settings, worktree.path), checkout } : undefined;
+  if (!worktree) return undefined;
+  const { path, checkout, briefing } = worktree;
+  return { path: mapFolder(settings, path), checkout: findFolder(settings, checkout), briefing };
+}
+
+/** A later turn of the job has another prompt, which holds no history. */
+function backgroundIn({ background, task }: RunRequest): Assignment["background"] {
+  if (!background || !task.startsWith(background.text)) return undefined;
+  return { length: background.text.length, imageCount: background.imageCount };
 }

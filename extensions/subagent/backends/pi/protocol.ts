@@ -38,6 +38,8 @@ export const Assignment = Type.Object({
   instructions: Type.String(),
   task: Type.String(),
   images: Type.Optional(Type.Array(Type.Object({ name: Type.String(), mimeType: Type.String(), data: Type.String() }))),
+  /** How many of the first characters of `task`, and of the first `images`, are the parent's history. */
+  background: Type.Optional(Type.Object({ length: Type.Integer(), imageCount: Type.Integer() })),
   model: Type.Optional(Type.String()),
   thinking: Type.Optional(Type.String()),
   access: Access,
@@ -52,7 +54,13 @@ export const Assignment = Type.Object({
   isBehindLauncher: Type.Boolean(),
   /** Where to keep a copy of the conversation: in a file, or at the parent, which has this many entries already. */
   history: Type.Union([Type.Object({ file: Type.String() }), Type.Object({ entriesAtParent: Type.Integer() })]),
-  worktree: Type.Optional(Type.Object({ path: Type.String(), checkout: Type.String() })),
+  worktree: Type.Optional(
+    Type.Object({
+      path: Type.String(),
+      checkout: Type.Optional(Type.String()),
+      briefing: Type.Optional(Type.String()),
+    }),
+  ),
   /** The names of the variables that the job's account has set in the child's environment. */
   accountVariables: Type.Array(Type.String()),
 });

@@ -21,6 +21,8 @@ import { selectModel } from "./model.ts";
 import { addParentTools } from "./parent-tools.ts";
 import { confineTools } from "./sandbox.ts";
 import { screenCommand } from "./screening.ts";
+import { shareBackground } from "./shared-background.ts";
+import { trimSystemPrompt } from "./system-prompt.ts";
 import { limitTools } from "./tools.ts";
 import { watchTurnedOffTools } from "./turned-off.ts";
 import { limitTurns } from "./turns.ts";
@@ -28,6 +30,7 @@ import { preferAccountKey } from "./workarounds/account-key.ts";
 import { keepInstructions } from "./workarounds/lasting-instructions.ts";
 import { warmUp } from "./workarounds/warm-up.ts";
 import { keepOutOfCheckout } from "./worktree.ts";
+import { nameWorktreeLate } from "./worktree-prompt.ts";
 
 /** Loaded into every pi child. It changes nothing until it is given an assignment, and a new session forgets that. */
 export default function childExtension(pi: ExtensionAPI): void {
@@ -60,14 +63,14 @@ export default function childExtension(pi: ExtensionAPI): void {
       if (assignment.sandbox) confineTools(pi, ctx, assignment, assignment.sandbox);
       await limitTools(pi, ctx, assignment, turnedOffTools);
       if (assignment.maxTurns) limitTurns(pi, assignment.maxTurns);
-      if (assignment.worktree) keepOutOfCheckout(pi, assignment.worktree);
+      const { worktree } = assignment;
+      if (worktree?.checkout) keepOutOfCheckout(pi, { path: worktree.path, checkout: worktree.checkout });
+      if (worktree?.briefing) nameWorktreeLate(pi, worktree.path, worktree.briefing);
       keepHistory(pi, ctx, assignment);
       keepInstructions(pi, assignment.instructions);
       skipCompactionAfterAnswer(pi);
-      pi.on("before_agent_start", ({ systemPromptOptions: prompt }) => {
-        if (!assignment.inheritSkills) prompt.skills = [];
-        if (!assignment.inheritProjectContext) prompt.contextFiles = [];
-      });
+      trimSystemPrompt(pi, assignment);
+      shareBackground(pi, assignment);
       reportUnseenImages(pi, ctx, assignment);
       // Unlike an RPC prompt, this expands no command, template or skill.
       pi.sendUserMessage([{ type: "text", text: assignment.task }, ...imageBlocks(assignment.images)]);

@@ -2,10 +2,12 @@ import { join, relative } from "node:path";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { isInside } from "../../../common/paths.ts";
 import { realPathOf } from "../../../process/real-path.ts";
-import type { Assignment } from "../protocol.ts";
 import { resolveToolPath } from "./workarounds/tool-path.ts";
 
-type Worktree = NonNullable<Assignment["worktree"]>;
+interface Worktree {
+  path: string;
+  checkout: string;
+}
 
 /** Keeps pi's file tools from changing the checkout that the job's worktree was made from. */
 export function keepOutOfCheckout(pi: ExtensionAPI, worktree: Worktree): void {
