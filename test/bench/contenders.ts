@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { execa } from "execa";
 import { agentFile, createWorld, ROOT } from "../support/world.ts";
+import { OUR_COLUMN } from "./table.ts";
 import { CHILD_TASK } from "./timed-model.ts";
 
 const PEERS = ["pi-subagents@0.88.1", "@tintinweb/pi-subagents@0.19.0"];
@@ -16,13 +17,11 @@ const agentCall = [
   { subagent_type: "counter", description: "Count", prompt: item.task, run_in_background: false },
 ];
 
-export const OURS = { name: "pi-deputy", packages: [ROOT], calls: usualCalls };
+export const OURS = { name: OUR_COLUMN, packages: [ROOT], calls: usualCalls };
 
-export async function installContenders(folder) {
+export async function installPeers(folder) {
   await execa("npm", ["install", "--prefix", folder, "--ignore-scripts", "--legacy-peer-deps", ...PEERS]);
   return [
-    { name: "bare pi", packages: [], calls: {} },
-    OURS,
     {
       name: "pi's example",
       packages: [join(ROOT, "node_modules/@earendil-works/pi-coding-agent/examples/extensions/subagent/index.ts")],
@@ -41,8 +40,21 @@ export async function installContenders(folder) {
   ];
 }
 
-export async function worldFor({ packages }, model, options = {}) {
-  const world = await createWorld({ packages, ...options });
+/** Gives `use` a function that makes a contender's world, and disposes of all such worlds afterwards. */
+export async function withWorlds(model, use) {
+  const worlds = [];
+  try {
+    await use(async (contender, options) => {
+      worlds.push(await worldFor(contender, model, options));
+      return worlds.at(-1);
+    });
+  } finally {
+    for (const world of worlds) await world.dispose();
+  }
+}
+
+async function worldFor({ packages }, model, { cold = false, hasAgent = true } = {}) {
+  const world = await createWorld({ packages, cold });
   world.write(join(world.agentDir, "models.json"), {
     providers: {
       mock: {
@@ -53,7 +65,7 @@ export async function worldFor({ packages }, model, options = {}) {
       },
     },
   });
-  world.write(join(world.agentDir, "agents/counter.md"), agentFile("counter", "tools: read, ls"));
+  if (hasAgent) world.write(join(world.agentDir, "agents/counter.md"), agentFile("counter", "tools: read, ls"));
   return world;
 }
 

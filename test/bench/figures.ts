@@ -1,7 +1,22 @@
 import { readFileSync } from "node:fs";
 
-export function median(values) {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+export function quantile(values, share) {
+  return values.toSorted((a, b) => a - b)[Math.round((values.length - 1) * share)];
+}
+
+export const median = (values) => quantile(values, 0.5);
+
+export async function timeOf(action) {
+  const began = performance.now();
+  await action();
+  return performance.now() - began;
+}
+
+/** Takes two measurements one after the other. Which comes first changes with the pass, so that the order favours neither. */
+export async function pair(pass, measure, measureBase) {
+  const first = await (pass % 2 ? measure() : measureBase());
+  const second = await (pass % 2 ? measureBase() : measure());
+  return pass % 2 ? [first, second] : [second, first];
 }
 
 /** Proportional set size, which counts pages that processes share only once. */
@@ -14,9 +29,4 @@ export function megabytes(processes) {
     }
   });
   return kilobytes.reduce((sum, size) => sum + size, 0) / 1024;
-}
-
-export function printTable(head, rows) {
-  for (const row of [head, head.map(() => "---"), ...rows]) console.log(`| ${row.join(" | ")} |`);
-  console.log();
 }

@@ -1,19 +1,54 @@
-import { cpus } from "node:os";
+import { mkdtempSync, rmSync } from "node:fs";
+import { cpus, tmpdir } from "node:os";
+import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { measureCommand } from "./command.ts";
+import { installPeers, OURS } from "./contenders.ts";
+import { measureDelegation } from "./delegation.ts";
+import { measureFirstUse } from "./first-use.ts";
 import { measureGrowth } from "./growth.ts";
-import { comparePeers } from "./peers.ts";
 import { measureSandbox } from "./sandbox.ts";
+import { measureStartUp } from "./start-up.ts";
 import { measureStore } from "./store.ts";
+import { Table } from "./table.ts";
 import { startTimedModel } from "./timed-model.ts";
+import { measureTokens } from "./tokens.ts";
 import { measureWorktree } from "./worktree.ts";
 
-const { values } = parseArgs({ options: { rounds: { type: "string", default: "5" }, only: { type: "string" } } });
-const model = await startTimedModel();
-console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.version}. Medians of ${values.rounds} rounds.\n`);
-const runs = (part) => values.only === undefined || values.only === part;
-if (runs("peers")) await comparePeers(model, Number(values.rounds));
-if (runs("growth")) await measureGrowth(model);
-if (runs("sandbox")) await measureSandbox();
-if (runs("store")) await measureStore(Number(values.rounds));
-if (runs("worktree")) await measureWorktree();
-model.close();
+const PARTS = {
+  "start-up": measureStartUp,
+  "first-use": measureFirstUse,
+  delegation: measureDelegation,
+  tokens: measureTokens,
+  command: measureCommand,
+  growth: measureGrowth,
+  store: measureStore,
+  sandbox: measureSandbox,
+  worktree: measureWorktree,
+};
+
+const { values } = parseArgs({
+  options: {
+    rounds: { type: "string", default: "7" },
+    only: { type: "string", multiple: true, default: Object.keys(PARTS) },
+    alone: { type: "boolean" },
+  },
+});
+const rounds = Number(values.rounds);
+if (!(rounds >= 1) || !values.only.every((name) => name in PARTS))
+  throw new Error(`--rounds takes a count, and --only one of: ${Object.keys(PARTS).join(", ")}.`);
+
+const peersFolder = mkdtempSync(join(tmpdir(), "pi-peers-"));
+const [table, model] = [new Table(), await startTimedModel()];
+try {
+  const contenders = [OURS, ...(values.alone ? [] : await installPeers(peersFolder))];
+  for (const name of values.only) {
+    console.error(`Measuring ${name}…`);
+    await PARTS[name]({ table, model, rounds, contenders });
+  }
+} finally {
+  console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.version}, ${rounds} rounds.\n`);
+  table.print();
+  model.close();
+  rmSync(peersFolder, { recursive: true, force: true });
+}

@@ -22,6 +22,7 @@ export async function startTimedModel() {
     };
     response.writeHead(200, { "content-type": "text/event-stream" });
     const { plan, marks } = model;
+    marks.firstArrived ??= arrived;
     const isChild = body.messages.some(
       ({ role, content }) => role === "user" && JSON.stringify(content).includes(CHILD_TASK),
     );
@@ -43,6 +44,7 @@ export async function startTimedModel() {
       send({ content: "Done." });
       return finishWith("stop");
     }
+    marks.calling = performance.now();
     const pieces = Math.ceil(PIECES / plan.calls.length);
     for (const [index, [name, parameters]] of plan.calls.entries()) {
       const text = JSON.stringify(parameters);

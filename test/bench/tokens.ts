@@ -67,7 +67,6 @@ async function firstRequests({ model }, pi, reply) {
 
 async function measureContender({ name, packages }, note) {
   const callFor = SIBLING_CALLS[name.replace(/@[\d.]+$/, "")];
-  if (!callFor) return;
   const world = await createWorld({ packages });
   try {
     world.agent("counter", "tools: read, ls");
@@ -79,14 +78,13 @@ async function measureContender({ name, packages }, note) {
       if (history) await buildHistory(world, pi, HISTORY_BYTES);
       return firstRequests(world, pi, reply);
     };
-    const noteSize = async (title, agent) => note(title, String(bytesOf((await siblings(callFor({ agent })))[0])));
 
-    await noteSize("Bytes in a child's first request", "counter");
+    const [counter] = await siblings(callFor({ agent: "counter" }));
+    note("Bytes in a child's first request", String(bytesOf(counter)));
     if (name === "pi-deputy") {
-      await noteSize("Bytes in scout's first request", "scout");
-      world.settings({ sandbox: { enabled: false } });
-      await noteSize("Bytes in scout's first request, without its shell", "scout");
-      world.settings({});
+      const [scout] = await siblings(callFor({ agent: "scout" }));
+      const shell = JSON.stringify(scout.body.tools.find((tool) => tool.function.name === "bash")).length;
+      note("Bytes in scout's first request", `${bytesOf(scout) - shell}, and ${shell} for its shell`);
     }
     projectWithInstructions(world);
     for (const [title, options] of SHARES) {
@@ -101,10 +99,8 @@ async function measureContender({ name, packages }, note) {
   }
 }
 
-/** The rows of a table of what children's first requests cost. A contender that lacks a feature has no cell in its row. */
-export async function measureTokens(contenders): Promise<{ title: string; cells: Record<string, string> }[]> {
-  const rows = new Map();
+/** What children's first requests cost. A contender that lacks a feature has no cell in its row. */
+export async function measureTokens({ table, contenders }) {
   for (const contender of contenders)
-    await measureContender(contender, (title, cell) => rows.set(title, { ...rows.get(title), [contender.name]: cell }));
-  return Array.from(rows, ([title, cells]) => ({ title, cells }));
+    await measureContender(contender, (title, cell) => table.set(title, cell, contender.name));
 }
