@@ -154,13 +154,13 @@ export async function createWorld({ packages = [ROOT], cold = false, model: mode
       });
     },
     children: () => world.processes().filter(({ isChild }) => isChild),
-    async dispose() {
+    async dispose({ keepFolder = false } = {}) {
       for (const subprocess of started) subprocess.kill("SIGKILL");
       await until(() => world.processes().length === 0, "", 5000).catch(() =>
         until(() => killAll(world.processes()) === 0, "the world's processes to die"),
       );
       await Promise.race([model.stop(), delay(200)]);
-      rmSync(root, { recursive: true, force: true, maxRetries: 3 });
+      if (!keepFolder) rmSync(root, { recursive: true, force: true, maxRetries: 3 });
     },
   };
   world.providers();

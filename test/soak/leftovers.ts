@@ -1,0 +1,43 @@
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { until } from "../support/world.ts";
+
+const FIFTEEN_DAYS_MS = 15 * 24 * 3600 * 1000;
+const JOB_FILE = /record\.json|answer\.md|(transcript|session|details)\.jsonl|ending\.claim-\d+(\.void)?|requests/;
+/** All that the store may hold once every job has ended and every worktree is gone. */
+const KEPT = [
+  /^(jobs|runs|worktrees|job-index|jobs-expired|slots\.json)$/,
+  new RegExp(`^jobs/(job|wf)_\\w+(/(${JOB_FILE.source}))?$`),
+  /^runs\/wf_\w+\.json$/,
+  /^worktrees\/trash(\/\.gitignore)?$/,
+];
+
+/** A discarded worktree is deleted at the first use after 14 days, so the records are made that old. */
+async function letDiscardsExpire(world) {
+  const folder = join(world.agentDir, "deputy/worktrees");
+  const names = existsSync(folder) ? readdirSync(folder) : [];
+  for (const path of names.filter((name) => name.endsWith(".json")).map((name) => join(folder, name))) {
+    const workspace = JSON.parse(readFileSync(path, "utf8"));
+    for (const date of ["discardedAt", "updatedAt"]) workspace[date] &&= workspace[date] - FIFTEEN_DAYS_MS;
+    writeFileSync(path, JSON.stringify(workspace));
+  }
+  await world.deputy(["jobs", "--limit", "1"]);
+}
+
+/** Returns a sentence for each thing that is left. Call it when the windows have quit. */
+export async function findLeftovers(world) {
+  await letDiscardsExpire(world);
+  await until(() => world.processes().length === 0, "", 10_000).catch(() => {});
+  const stored = readdirSync(join(world.agentDir, "deputy"), { recursive: true });
+  const lines = (...args) => world.git(...args).split("\n");
+  const left = {
+    process: world.processes().map(({ pid, command }) => `${pid} ${command}`),
+    "temporary file": readdirSync(world.tmp).filter((name) => name !== "jiti"),
+    "file in the store": stored.filter((name) => !KEPT.some((pattern) => pattern.test(name))),
+    worktree: lines("worktree", "list").slice(1),
+    branch: lines("branch", "--list", "deputy*").filter(Boolean),
+    "file in the checkout": lines("status", "--porcelain").filter((line) => !/^(\?\? made-[\d-]+\.txt)?$/.test(line)),
+    "file of git's": readdirSync(join(world.cwd, ".git"), { recursive: true }).filter((name) => /\.lock$/.test(name)),
+  };
+  return Object.entries(left).flatMap(([what, names]) => names.map((name) => `A ${what} is left: ${name}`));
+}
