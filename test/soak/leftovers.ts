@@ -1,9 +1,10 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, lutimesSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { until } from "../support/world.ts";
 
-const FIFTEEN_DAYS_MS = 15 * 24 * 3600 * 1000;
-const JOB_FILE = /record\.json|answer\.md|(transcript|session|details)\.jsonl|ending\.claim-\d+(\.void)?|requests/;
+const DAY_MS = 24 * 3600 * 1000;
+const JOB_FILE =
+  /record\.json|answer\.md|(transcript|session|details)\.jsonl|ending\.claim-\d+(\.void)?|task\.md|requests/;
 /** All that the store may hold once every job has ended and every worktree is gone. */
 const KEPT = [
   /^(jobs|runs|worktrees|job-index|jobs-expired|slots\.json)$/,
@@ -12,22 +13,32 @@ const KEPT = [
   /^worktrees\/trash(\/\.gitignore)?$/,
 ];
 
+/** What a killed process left is removed at the first use on a later day, so everything in the store is made a day old. */
+function letADayPass({ agentDir }) {
+  const store = join(agentDir, "deputy");
+  const yesterday = new Date(Date.now() - DAY_MS);
+  for (const name of readdirSync(store, { recursive: true })) lutimesSync(join(store, name), yesterday, yesterday);
+}
+
 /** A discarded worktree is deleted at the first use after 14 days, so the records are made that old. */
-async function letDiscardsExpire(world) {
+function letDiscardsExpire(world) {
   const folder = join(world.agentDir, "deputy/worktrees");
   const names = existsSync(folder) ? readdirSync(folder) : [];
   for (const path of names.filter((name) => name.endsWith(".json")).map((name) => join(folder, name))) {
     const workspace = JSON.parse(readFileSync(path, "utf8"));
-    for (const date of ["discardedAt", "updatedAt"]) workspace[date] &&= workspace[date] - FIFTEEN_DAYS_MS;
+    for (const date of ["discardedAt", "updatedAt"]) workspace[date] &&= workspace[date] - 15 * DAY_MS;
     writeFileSync(path, JSON.stringify(workspace));
   }
-  await world.deputy(["jobs", "--limit", "1"]);
 }
 
 /** Returns a sentence for each thing that is left. Call it when the windows have quit. */
 export async function findLeftovers(world) {
-  await letDiscardsExpire(world);
-  await until(() => world.processes().length === 0, "", 10_000).catch(() => {});
+  const processesToEnd = () => until(() => world.processes().length === 0, "", 10_000).catch(() => {});
+  await processesToEnd();
+  letDiscardsExpire(world);
+  letADayPass(world);
+  await world.deputy(["jobs", "--limit", "1"]);
+  await processesToEnd();
   const stored = readdirSync(join(world.agentDir, "deputy"), { recursive: true });
   const lines = (...args) => world.git(...args).split("\n");
   const left = {

@@ -16,6 +16,7 @@ import { Watcher } from "./control/watcher.ts";
 import { type Credential, credentialsIn } from "./credentials.ts";
 import { completeId } from "./ids.ts";
 import { Job, type JobHooks } from "./job.ts";
+import { removeLeftovers } from "./leftovers.ts";
 import { isUndelivered } from "./lifecycle.ts";
 import { isAlive } from "./owner.ts";
 import type { PausedJob } from "./paused.ts";
@@ -46,7 +47,7 @@ export class Jobs {
     this.store = new JobStore(agentDir);
     this.scheduler = new Scheduler(new SharedSlots(agentDir));
     // Old records that cannot be removed now cost only disk space.
-    this.store.expire().catch(() => {});
+    this.tidyDaily().catch(() => {});
     removeDiscarded(agentDir).catch(() => {});
   }
 
@@ -293,6 +294,10 @@ export class Jobs {
   /** The whole id for the start of one. It refuses a start that fits several jobs. */
   idOf(written: string): string {
     return completeId(written, () => [...this.live.keys(), ...this.store.ids()]);
+  }
+
+  private async tidyDaily(): Promise<void> {
+    if (await this.store.expire()) await removeLeftovers(this.agentDir, this.store);
   }
 
   private get ownJobs(): Job[] {

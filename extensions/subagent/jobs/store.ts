@@ -136,10 +136,13 @@ export class JobStore {
     }
   }
 
-  /** Once a day, removes jobs and runs untouched for the retention time. Worktrees live elsewhere and are never removed this way. */
-  async expire(): Promise<void> {
+  /**
+   * Once a day, removes jobs and runs untouched for the retention time, and then returns true. Worktrees live elsewhere
+   * and are never removed this way.
+   */
+  async expire(): Promise<boolean> {
     const lastTime = statSync(this.expiryMark, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-    if (Math.abs(Date.now() - lastTime) < DAY_MS) return;
+    if (Math.abs(Date.now() - lastTime) < DAY_MS) return false;
     const oldest = Date.now() - LIMITS.recordDays * DAY_MS;
     const jobs = (await readdir(this.root)).filter((name) => JOB_ID.test(name)).map((id) => this.folder(id));
     const runs = (await readdir(this.runsRoot).catch(() => [])).map((name) => join(this.runsRoot, name));
@@ -149,6 +152,7 @@ export class JobStore {
     }
     await writePrivate(this.expiryMark, "");
     await this.index.keepOnly(new Set(this.ids()));
+    return true;
   }
 }
 

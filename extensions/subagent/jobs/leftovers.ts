@@ -1,0 +1,63 @@
+import { readdir, rm, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { storePath } from "../common/paths.ts";
+import { finishRemoving, undoMaking } from "../workspaces/half-made.ts";
+import { readWorkspace } from "../workspaces/workspace.ts";
+import { isAlive } from "./owner.ts";
+import type { JobStore } from "./store.ts";
+
+/* A process that is killed cannot clean up after itself, so a later one does. */
+
+/** A file is written under its name with a random 32-bit number added, and then renamed. */
+const HALF_WRITTEN = /\.\d{5,10}$/;
+const WORKTREE_LOCK = /^(job_\w+)\.lock$/;
+/** Neither a write nor a job's move to another process takes this long. */
+const UNTOUCHED_MS = 3600 * 1000;
+
+export async function removeLeftovers(agentDir: string, store: JobStore): Promise<void> {
+  const worktrees = storePath(agentDir, "worktrees");
+  for (const id of (await namesIn(worktrees)).flatMap((name) => WORKTREE_LOCK.exec(name)?.[1] ?? [])) {
+    // One that cannot be removed must not keep the rest.
+    await removeHalfMade(store, id, join(worktrees, id)).catch(() => {});
+  }
+  const shared = ["", "runs", "worktrees", "accounts", "consent"].map((name) => storePath(agentDir, name));
+  for (const folder of shared) await removeHalfWritten(folder, await namesIn(folder));
+  for (const id of store.ids()) {
+    const folder = store.folder(id);
+    const names = await namesIn(folder);
+    await removeHalfWritten(folder, names);
+    if (names.includes("comparison") && (await isAbandoned(store, id)))
+      await rm(join(folder, "comparison"), { recursive: true, force: true }).catch(() => {});
+  }
+}
+
+/** A worktree is locked while it is made or removed, so a process that dies in the middle leaves the lock behind. */
+async function removeHalfMade(store: JobStore, id: string, path: string): Promise<void> {
+  const record = store.read(id);
+  const workspace = readWorkspace(path);
+  if (!record || !(await isUntouched(`${path}.lock`))) return;
+  for (const job of [id, ...(workspace?.jobs ?? [])]) if (!(await isAbandoned(store, job))) return;
+  await (record.worktree || workspace ? finishRemoving(path) : undoMaking(record.spec.brief.cwd, path, id));
+}
+
+/** That a job has ended is not enough, since its run may still hold its worktree. */
+async function isAbandoned(store: JobStore, id: string): Promise<boolean> {
+  const record = store.read(id);
+  if (!record || isAlive(record.owner, record.createdAt)) return false;
+  return isUntouched(join(store.folder(id), "record.json"));
+}
+
+async function removeHalfWritten(folder: string, names: string[]): Promise<void> {
+  for (const path of names.filter((name) => HALF_WRITTEN.test(name)).map((name) => join(folder, name))) {
+    if (await isUntouched(path)) await rm(path).catch(() => {});
+  }
+}
+
+async function isUntouched(path: string): Promise<boolean> {
+  const stats = await stat(path).catch(() => undefined);
+  return stats !== undefined && stats.mtimeMs < Date.now() - UNTOUCHED_MS;
+}
+
+function namesIn(folder: string): Promise<string[]> {
+  return readdir(folder).catch(() => []);
+}
