@@ -1,6 +1,5 @@
 import type { Failure, RunEvent } from "../backends/backend.ts";
 import { RUN_AGAIN } from "../backends/failures.ts";
-import { addUsage } from "../backends/usage.ts";
 import { clip, oneLine } from "../common/text.ts";
 import { Claims } from "./claims.ts";
 import { blankOut, type Credential } from "./credentials.ts";
@@ -9,11 +8,11 @@ import { JobLog } from "./log.ts";
 import { Mailbox } from "./mailbox.ts";
 import type { Groundwork, PausedJob } from "./paused.ts";
 import { type Detail, isHeadJob, type JobRecord, queuedFor } from "./record.ts";
+import { recordEvent } from "./record-event.ts";
 import { Saver } from "./saver.ts";
 import { howToResume, type JobStore } from "./store.ts";
 
 const MAX_NOTES = 20;
-const KEPT_PROGRESS = 5;
 const ENDING = "The job is ending.";
 const MOVING = "You were interrupted before the answer came. Ask again.";
 
@@ -60,7 +59,6 @@ export class Job {
   private readonly saver: Saver;
   private readonly abort = new AbortController();
   protected readonly end = Promise.withResolvers<void>();
-  private currentTool: string | undefined;
   /** Set while the ending is being stored, before anybody hears of it. */
   private ending: LifeEvent | undefined;
   /** Set by `pause`. Stops and messages wait for it, and then go to whichever process has the job. */
@@ -118,7 +116,7 @@ export class Job {
   get activity(): string | undefined {
     return this.isOver
       ? undefined
-      : (this.waitingFor ?? queuedFor(this.record) ?? this.currentTool ?? this.record.progress.at(-1));
+      : (this.waitingFor ?? queuedFor(this.record) ?? this.log.currentTool ?? this.record.progress.at(-1));
   }
 
   /** It has ended, its result is delivered and the store has all of it, so it need not stay in memory. */
@@ -233,54 +231,16 @@ export class Job {
   }
 
   receive(event: RunEvent): void {
-    const { record, log } = this;
     if (this.isOver) return;
     this.lastHeardAt = Date.now();
-    switch (event.type) {
-      case "alive":
-        return;
-      case "text":
-        log.streaming += event.delta;
-        break;
-      case "message":
-        log.endMessage(event.text);
-        break;
-      case "thinking":
-        log.details.think(event.delta);
-        return;
-      case "tool":
-        log.addToolCall(event.name, event.input);
-        log.details.startCall(log.entries.length - 1, event);
-        this.currentTool = log.entries.at(-1)?.text;
-        break;
-      case "tool_end":
-        log.details.endCall(event);
-        this.currentTool = undefined;
-        break;
-      case "usage":
-        record.usage = addUsage(record.usage, event.usage);
-        break;
-      case "context":
-        record.context = { ...record.context, ...event.context };
-        break;
-      case "model":
-        record.model = event.model;
-        break;
-      case "conversation":
-        record.conversation = event.conversation;
-        // This is saved at once, because a job that is lost without it cannot be continued.
-        this.save();
-        return;
-      case "note":
-        this.note(event.text);
-        break;
-      case "progress":
-        record.progress = [...record.progress, oneLine(this.redact(event.text), 500)].slice(-KEPT_PROGRESS);
-        log.add("progress", event.text);
-        break;
+    if (event.type === "alive") return;
+    recordEvent(this, event);
+    // This is saved at once, because a job that is lost without its conversation cannot be continued.
+    if (event.type === "conversation") this.save();
+    else if (event.type !== "thinking") {
+      this.saver.saveSoon();
+      this.runBudget?.watch(event);
     }
-    this.saver.saveSoon();
-    this.runBudget?.watch(event);
   }
 
   /** Puts a question to the parent, and resolves with the answer. */

@@ -33,6 +33,8 @@ export class JobLog {
   readonly details: DetailLog;
   /** The message being written. */
   streaming = "";
+  /** The tool call that is under way, in a line. */
+  currentTool: string | undefined;
   /** The final answers so far: more than one when messages became further turns. */
   private answers = "";
   /** The messages since the last final answer. */

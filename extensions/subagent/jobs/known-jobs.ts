@@ -1,0 +1,139 @@
+import { existsSync } from "node:fs";
+import { Refusal } from "../common/errors.ts";
+import { LIMITS } from "../common/limits.ts";
+import { oneLine } from "../common/text.ts";
+import { until } from "../common/until.ts";
+import { StoredJob } from "./control/stored-job.ts";
+import { Watcher } from "./control/watcher.ts";
+import type { Credential } from "./credentials.ts";
+import { completeId } from "./ids.ts";
+import type { Job, JobHooks } from "./job.ts";
+import { isAlive } from "./owner.ts";
+import { JOB_ID, type JobRecord } from "./record.ts";
+import { JobSearch } from "./search.ts";
+import type { JobStore } from "./store.ts";
+
+/** The jobs that this process can see, whichever process runs them. It finds them, keeps them current, and tells of each change. */
+export class KnownJobs {
+  readonly store: JobStore;
+  /** Jobs leave once they are delivered and saved, so memory follows the work in hand and not the work done. */
+  protected readonly live = new Map<string, Job>();
+  protected readonly watcher = new Watcher((jobs) => this.changed(jobs));
+  private readonly listeners = new Set<() => void>();
+
+  constructor(store: JobStore) {
+    this.store = store;
+  }
+
+  /** The jobs that this process runs or watches, while they are not over or their result is still to be delivered. */
+  get current(): Job[] {
+    return [...this.live.values()];
+  }
+
+  /** Returns the function that unsubscribes. */
+  subscribe(listener: () => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  announce(): void {
+    for (const listener of [...this.listeners]) listener();
+  }
+
+  /** The job as it is now, whichever process runs it. The start of its id is enough. */
+  find(written: string): Job {
+    const id = this.idOf(written);
+    const live = this.live.get(id);
+    if (live instanceof StoredJob) this.refresh();
+    if (live) return live;
+    const record = this.store.read(id);
+    if (!record) {
+      const damaged = JOB_ID.test(id) && existsSync(this.store.folder(id));
+      throw new Refusal(
+        "not_found",
+        damaged
+          ? `The record of ${id} is damaged, or from a newer release. What is left of it is in ${this.store.folder(id)}.`
+          : `There is no job "${oneLine(id, 60)}". Jobs expire after ${LIMITS.recordDays} days; list them to see the ids.`,
+      );
+    }
+    const job = new StoredJob(record, this.hooks([]));
+    job.isRunClosing = () => this.isRunClosingElsewhere(job);
+    return job;
+  }
+
+  /** Takes a whole id. Undefined for a job that has expired, or whose record is damaged. */
+  findIfKept(id: string): Job | undefined {
+    return this.live.has(id) || this.store.read(id) ? this.find(id) : undefined;
+  }
+
+  /** Each job once, however often it is named. */
+  findAll(ids: string[]): Job[] {
+    return [...new Set(ids.map((id) => this.idOf(id)))].map((id) => this.find(id));
+  }
+
+  /** Takes another process's job in among `current`, to be shown and delivered like the rest. That keeps no process alive. */
+  watch(id: string): Job {
+    const job = this.find(id);
+    if (this.live.has(job.id) || job.isDoneWith) return job;
+    this.live.set(job.id, job);
+    this.watcher.add([job], { keepsAlive: false });
+    this.announce();
+    return job;
+  }
+
+  /** Brings the jobs of other processes up to date at once. */
+  refresh(): void {
+    this.watcher.look();
+  }
+
+  /** Keeps these jobs current, and this process alive, until the returned function is called. Subscribers hear of each change. */
+  keepCurrent(jobs: Job[]): () => void {
+    return this.watcher.add(jobs, { keepsAlive: true });
+  }
+
+  /** Waits for something to become true of these jobs, whichever process runs them. */
+  async until(jobs: Job[], isReady: () => boolean, signal?: AbortSignal): Promise<void> {
+    const release = this.keepCurrent(jobs);
+    await until(this, isReady, signal);
+    release();
+  }
+
+  /** Whether another program is running this job, or has yet to deliver its result. */
+  isElsewhere({ owner, life, createdAt }: JobRecord): boolean {
+    return owner.pid !== process.pid && (life.phase !== "ended" || !life.told) && isAlive(owner, createdAt);
+  }
+
+  /** Looks through the jobs of every process, as they are now. */
+  search(): JobSearch {
+    return new JobSearch(
+      this.store,
+      this.ownJobs.map((job) => job.record),
+    );
+  }
+
+  /** The whole id for the start of one. It refuses a start that fits several jobs. */
+  idOf(written: string): string {
+    return completeId(written, () => [...this.live.keys(), ...this.store.ids()]);
+  }
+
+  protected get ownJobs(): Job[] {
+    return this.current.filter((job) => !(job instanceof StoredJob));
+  }
+
+  /** The owner describes a shared worktree after its run's last job has ended. */
+  protected isRunClosingElsewhere(job: Job): boolean {
+    const { isRunOpen, spec, position } = job.record;
+    if (!job.isOver || !isRunOpen || spec.isolation !== "shared-worktree") return false;
+    const steps = this.search().all({ run: position?.run });
+    return steps.every(({ life }) => life.phase === "ended");
+  }
+
+  protected changed(jobs: Job[]): void {
+    for (const job of jobs) if (job.isDoneWith && this.live.get(job.id) === job) this.live.delete(job.id);
+    this.announce();
+  }
+
+  protected hooks(credentials: Credential[]): JobHooks {
+    return { store: this.store, credentials, changed: (job) => this.changed([job]) };
+  }
+}
