@@ -239,6 +239,8 @@ export interface Backend extends BackendFacts {
   startAhead?(setup: ChildSetup, count: number, model: string | undefined): void;
   /** Shows a command to all that guards the agent's shell, without running it. Absent where that cannot be done. */
   screenCommand?(command: string, request: RunRequest, channel: RunChannel): Promise<Screening>;
+  /** Whether a conversation has been saved yet. Absent where that cannot be told. */
+  hasSaved?(conversation: Conversation): boolean;
   /** Failure is the result, not an exception. On abort, it resolves once the child's processes are gone. */
   run(request: RunRequest, channel: RunChannel): Promise<Ending>;
 }

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { Refusal } from "../common/errors.ts";
 import { didYouMean } from "../common/search.ts";
 import type { Settings } from "../common/settings.ts";
@@ -33,6 +34,7 @@ export class Backends {
       ...PI,
       startAhead: (setup, count, model) => pool.warm(setup, count, model),
       screenCommand: (command, request, channel) => screenOnPi(pool, command, request, channel),
+      hasSaved: ({ id }) => existsSync(id),
       run: (request, channel) => runOnPi(pool, request, channel),
     };
     this.byName = new Map(

@@ -1,4 +1,5 @@
 import type { Backends } from "../backends/registry.ts";
+import { tokensOf } from "../backends/usage.ts";
 import { Refusal } from "../common/errors.ts";
 import type { Jobs } from "../jobs/jobs.ts";
 import type { JobRecord } from "../jobs/record.ts";
@@ -35,5 +36,11 @@ export function asItStands(jobs: Jobs, record: JobRecord, backends: Backends): J
   const search = jobs.search();
   const { conversation } = search.newest({ conversation: sharedConversation(record, backends) }) ?? record;
   const { worktree } = search.newest({ worktree: record.worktree?.path }) ?? record;
-  return { ...record, worktree, conversation };
+  return { ...record, worktree, conversation: endedBeforeItsHistory(record, backends) ? undefined : conversation };
+}
+
+/** A conversation is named a moment before its first words are saved, and a job can be stopped or lost in between. */
+function endedBeforeItsHistory({ conversation, continues, usage, spec }: JobRecord, backends: Backends): boolean {
+  if (!conversation || continues || tokensOf(usage) > 0) return false;
+  return backends.get(spec.backend).hasSaved?.(conversation) === false;
 }

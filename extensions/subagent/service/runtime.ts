@@ -164,9 +164,9 @@ export class Runtime {
 
   /** The plan of a new job with the history of exactly this finished one. Start it through `withoutRivals`. */
   prepareFollowUp(id: string, step: Step, caller: Caller, files: Attachable[] = []): Promise<PreparedPlan> {
-    const { record } = this.jobs.find(id);
+    const record = asItStands(this.jobs, this.jobs.find(id).record, this.backends());
     const task = followUpTask(this.jobs.store, record, step.task);
-    return prepareFollowUp(asItStands(this.jobs, record, this.backends()), { ...step, task }, caller, this.pool, files);
+    return prepareFollowUp(record, { ...step, task }, caller, this.pool, files);
   }
 
   /**
