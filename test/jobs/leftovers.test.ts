@@ -124,3 +124,18 @@ test("nothing is taken from a job whose owner lives, even if that is the process
   expect(await leftWith({ ...record.owner, ...thisProcess() })).toHaveLength(3);
   expect(await leftWith(record.owner)).toEqual([]);
 });
+
+test("a lost job's sandbox loses its private folder, and an unknown job's keeps it", async ({ world, model }) => {
+  world.agent("looker", "permission: read-only");
+  model.on("Look", call("bash", { command: 'touch "$TMPDIR/scratch"' }), never);
+  const run = world.deputy(["run", "--agent", "looker", "--prompt", "Look"]);
+  await until(() => model.children().length === 2);
+  run.kill("SIGKILL");
+  await lostJob(world);
+  const unknown = "deputy-0123456789abcdef01";
+  world.write(join(world.tmp, unknown, "scratch"), "");
+  const folders = () => readdirSync(world.tmp).filter((name) => world.exists(join(world.tmp, name, "scratch")));
+  expect(folders()).toHaveLength(2);
+  await comeBackLater(world);
+  expect(folders()).toEqual([unknown]);
+});

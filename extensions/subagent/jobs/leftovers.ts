@@ -4,6 +4,7 @@ import { storePath } from "../common/paths.ts";
 import { finishRemoving, undoMaking } from "../workspaces/half-made.ts";
 import { readWorkspace } from "../workspaces/workspace.ts";
 import { isAlive } from "./owner.ts";
+import { listTempFolders } from "./sandbox-temp.ts";
 import type { JobStore } from "./store.ts";
 
 /* A process that is killed cannot clean up after itself, so a later one does. */
@@ -26,9 +27,14 @@ export async function removeLeftovers(agentDir: string, store: JobStore): Promis
     const folder = store.folder(id);
     const names = await namesIn(folder);
     await removeHalfWritten(folder, names);
-    if (names.includes("comparison") && (await isAbandoned(store, id)))
-      await rm(join(folder, "comparison"), { recursive: true, force: true }).catch(() => {});
+    if (names.includes("comparison")) await removeScratch(store, id, join(folder, "comparison"));
   }
+  for (const { id, path } of await listTempFolders()) await removeScratch(store, id, path);
+}
+
+/** For a folder that its job would have removed when it ended. */
+async function removeScratch(store: JobStore, id: string, path: string): Promise<void> {
+  if (await isAbandoned(store, id)) await rm(path, { recursive: true, force: true }).catch(() => {});
 }
 
 /** A worktree is locked while it is made or removed, so a process that dies in the middle leaves the lock behind. */

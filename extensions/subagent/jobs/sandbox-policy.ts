@@ -1,6 +1,4 @@
-import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Confinement, RunRequest } from "../backends/backend.ts";
 import { isInside } from "../common/paths.ts";
@@ -10,6 +8,7 @@ import { realPathOf } from "../process/real-path.ts";
 import type { SandboxPolicy } from "../process/sandbox/policy.ts";
 import { ruleFor, rulesOf } from "../process/sandbox/rules.ts";
 import { protectionOf, withOtherNames } from "./sandbox-protection.ts";
+import { newTempPath } from "./sandbox-temp.ts";
 
 type Place = Pick<RunRequest, "cwd" | "worktree" | "addDirs"> & { parent: { agentDir: string } };
 
@@ -18,6 +17,7 @@ export async function sandboxPolicy(
   confinement: Confinement,
   place: Place,
   settings: Pick<Settings, "sandbox">,
+  jobId?: string,
 ): Promise<SandboxPolicy> {
   const folders = [place.worktree?.path ?? place.cwd, ...(place.addDirs ?? [])].map((path) => realPathOf(path));
   const gitFolders = folders.flatMap((folder) => gitFolderOf(topFolderOf(folder)) ?? []);
@@ -25,7 +25,7 @@ export async function sandboxPolicy(
     writable: [],
     protectedPaths: [],
     readable: [...folders, ...gitFolders],
-    temp: newTempPath(folders),
+    temp: newTempPath(folders, jobId),
     network: false,
     hidesCredentials: true,
   };
@@ -51,11 +51,4 @@ async function writerPaths(folders: string[], place: Place, base: SandboxPolicy)
   const canBeMade = (path: string): boolean =>
     existsSync(dirname(path)) && ruleFor(rules, dirname(path))?.isWritable === true;
   return { writable, protectedPaths, placeholders: [...new Set(found.folders)].filter(canBeMade) };
-}
-
-/** It lies outside the project, where `git status` would show it, even if TMPDIR does not. */
-function newTempPath(folders: string[]): string {
-  const usual = realPathOf(tmpdir());
-  const parent = folders.some((folder) => isInside(folder, usual)) ? realPathOf("/tmp") : usual;
-  return join(parent, `deputy-${randomBytes(8).toString("hex")}`);
 }

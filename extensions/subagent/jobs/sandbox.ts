@@ -9,6 +9,7 @@ import { MEMORY_FOLDERS } from "./memory/folder.ts";
 import { sandboxPolicy } from "./sandbox-policy.ts";
 
 interface Noting {
+  id?: string;
   note(text: string): void;
 }
 
@@ -23,7 +24,7 @@ export async function withSandbox<Result>(
   work: (policy: SandboxPolicy | undefined) => Promise<Result>,
 ): Promise<Result> {
   if (!request.confinement) return work(undefined);
-  const policy = await sandboxPolicy(request.confinement, request, settings);
+  const policy = await sandboxPolicy(request.confinement, request, settings, job.id);
   const reportChanges = watchUnmountable(policy);
   const releasePlaceholders = claimPlaceholders(policy);
   try {
