@@ -89,6 +89,8 @@ export function* audit(soak, records) {
     records.filter((record) => !isStep(record)),
     batchNumberOf,
   );
+  for (const { id } of byBatch.get(Number.NaN) ?? []) yield `${id} belongs to no batch`;
+  if (!records.some((record) => outcomeOf(record) === "lost")) yield "No job was lost, so the kills tested nothing";
   for (const batch of soak.batches) {
     const own = byBatch.get(batch.number) ?? [];
     for (const record of own) yield* auditJob(soak, batch, record, resultsById.get(record.id) ?? []);

@@ -3,6 +3,8 @@ import { join } from "node:path";
 import { until } from "../support/world.ts";
 
 const DAY_MS = 24 * 3600 * 1000;
+/** This is long enough for spare children to expire, even on a busy machine. */
+const ENDING_MS = 90_000;
 const JOB_FILE =
   /record\.json|answer\.md|(transcript|session|details)\.jsonl|ending\.claim-\d+(\.void)?|task\.md|requests/;
 /** All that the store may hold once every job has ended and every worktree is gone. */
@@ -31,18 +33,23 @@ function letDiscardsExpire(world) {
   }
 }
 
+/** Gives all but these processes time to end, and returns a sentence for each that does not. */
+export async function findProcesses(world, windows = []) {
+  const others = () => world.processes().filter(({ pid }) => !windows.some(({ pi }) => pi.process.pid === pid));
+  await until(() => others().length === 0, "", ENDING_MS).catch(() => {});
+  const when = windows.length > 0 ? "beside the idle windows" : "after the windows have quit";
+  return others().map(({ pid, command }) => `A process is left ${when}: ${pid} ${command}`);
+}
+
 /** Returns a sentence for each thing that is left. Call it when the windows have quit. */
 export async function findLeftovers(world) {
-  const processesToEnd = () => until(() => world.processes().length === 0, "", 10_000).catch(() => {});
-  await processesToEnd();
+  const processes = await findProcesses(world);
   letDiscardsExpire(world);
   letADayPass(world);
   await world.deputy(["jobs", "--limit", "1"]);
-  await processesToEnd();
   const stored = readdirSync(join(world.agentDir, "deputy"), { recursive: true });
   const lines = (...args) => world.git(...args).split("\n");
   const left = {
-    process: world.processes().map(({ pid, command }) => `${pid} ${command}`),
     "temporary file": readdirSync(world.tmp).filter((name) => name !== "jiti"),
     "file in the store": stored.filter((name) => !KEPT.some((pattern) => pattern.test(name))),
     worktree: lines("worktree", "list").slice(1),
@@ -50,5 +57,6 @@ export async function findLeftovers(world) {
     "file in the checkout": lines("status", "--porcelain").filter((line) => !/^(\?\? made-[\d-]+\.txt)?$/.test(line)),
     "file of git's": readdirSync(join(world.cwd, ".git"), { recursive: true }).filter((name) => /\.lock$/.test(name)),
   };
-  return Object.entries(left).flatMap(([what, names]) => names.map((name) => `A ${what} is left: ${name}`));
+  const things = Object.entries(left).flatMap(([what, names]) => names.map((name) => `A ${what} is left: ${name}`));
+  return [...processes, ...things];
 }

@@ -16,7 +16,8 @@ async function recover(lane, batch, records) {
     for (const task of batch.tasks) task.fault = "none";
     return lane.act("resume", first.id);
   }
-  const canGoOn = (record) => (record.conversation || record.isTaskKept) && taskOf(record, batch).fault === "none";
+  const hasHistory = ({ conversation }) => conversation && existsSync(conversation.id);
+  const canGoOn = (record) => (hasHistory(record) || record.isTaskKept) && taskOf(record, batch).fault === "none";
   const lost = records.find((record) => outcomeOf(record) === "lost" && canGoOn(record));
   if (lost) await lane.act("message", lost.id, `Go on with ${batch.name}.`);
 }

@@ -11,8 +11,8 @@ export const fileOf = ({ key }) => `made-${key}.txt`;
 const FAULTS = {
   hangs: () => never(),
   provider: () => failWith(400, "seeded failure"),
-  killed: () => call("ls", { path: "killed" }),
-  garbage: ({ results }) => (results.length === 0 ? call("ls", { path: "garbage" }) : undefined),
+  killed: () => call("read", { path: "killed" }),
+  garbage: ({ results }) => (results.length === 0 ? call("read", { path: "garbage" }) : undefined),
 };
 
 function writeThenAnswer(task, { results }) {

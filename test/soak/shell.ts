@@ -21,7 +21,7 @@ export class Shell {
   async awaitResults(ids) {
     const unread = ids.filter((id) => !this.results.some((result) => result.id === id));
     if (unread.length === 0) return;
-    const { stdout, stderr } = await this.world.deputy(["wait", "--json", ...unread], { timeout: 120_000 });
+    const { stdout, stderr } = await this.world.deputy(["wait", "--json", ...unread]);
     assert.ok(stdout, `deputy wait ${unread.join(" ")} printed nothing: ${stderr}`);
     for (const { id, outcome, result } of JSON.parse(stdout).jobs) this.results.push({ id, outcome, text: result });
   }
@@ -32,7 +32,7 @@ export class Shell {
   }
 
   async #run(...args) {
-    const { exitCode, stdout, stderr } = await this.world.deputy(args, { timeout: 120_000 });
+    const { exitCode, stdout, stderr } = await this.world.deputy(args);
     assert.equal(exitCode, 0, `deputy ${args.join(" ")}: ${stdout} ${stderr}`);
   }
 }

@@ -23,7 +23,7 @@ chain:
 
 /** Gives a world the repository, agents, workflow and extension that the soak works with. */
 export function setStage(world) {
-  world.settings({ maxJobsPerSession: 100_000 });
+  world.settings({ maxJobsPerSession: 100_000, spareSeconds: 20 });
   world.providers({ mock: [{ id: "main", contextWindow: 10_000_000 }] });
   world.write(join(world.agentDir, "extensions/soak.ts"), EXTENSION);
   world.write(join(world.agentDir, "chains/relay.chain.yaml"), WORKFLOW);
