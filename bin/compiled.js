@@ -26,11 +26,18 @@ export async function loadCompiled(entry, piPackages) {
     const { compile } = await import("./compile.js");
     file = fileIn(await compile({ host, source: SOURCE, stamp, folders }));
   }
+  const compiled = ownRequire(file);
+  // Libraries hook into `process` as they load, so a copy is never freed. Node's cache, unlike ours, outlasts `/reload`.
+  compiled.exported ??= run(compiled, piPackages);
+  return compiled.exported;
+}
+
+function run(compiled, piPackages) {
   const module = { exports: {} };
   const require = (name) => piPackages?.[name] ?? ownRequire(name);
   // Only `common/paths.ts` asks where it is, so that is the one location that the compiled code needs.
   const pathsUrl = pathToFileURL(join(SOURCE, "common", "paths.ts")).href;
-  ownRequire(file)(module, require, pathsUrl);
+  compiled(module, require, pathsUrl);
   return module.exports;
 }
 

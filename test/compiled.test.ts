@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { appendFileSync, cpSync, mkdirSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, ROOT, test } from "./support/test.ts";
 
@@ -63,4 +63,27 @@ test("pi's first start compiles all that a delegation needs, and that outlasts t
   expect((await world.pi().subagent({ agent: "scout", task: "look" })).text).toContain("seen");
   // pi's own loader gets only the few files that lead to the compiled ones.
   expect(readdirSync(join(world.tmp, "jiti"))).toHaveLength(4);
+});
+
+test("/reload loads another copy of the code only if it has changed, since no copy is ever freed", async ({
+  world,
+}) => {
+  const copy = copyPackage(world, ["bin", "extensions", "prompts"]);
+  const features = join(copy, "extensions/subagent/hosts/pi/register/features.ts");
+  const noteLoads = (word) => appendFileSync(features, `require("node:fs").appendFileSync("loads", "${word} ");\n`);
+  noteLoads("old");
+  world.piSettings({ packages: [copy] });
+  const again = 'export default (pi) => pi.registerCommand("again", { handler: (_, ctx) => ctx.reload() });';
+  const pi = world.pi(["-e", world.write("again.ts", again)]);
+  const delegate = async () =>
+    expect((await pi.subagent({ agent: "scout", task: "look" })).statuses).toEqual(["success"]);
+  await delegate();
+  await pi.prompt("/again");
+  await delegate();
+  expect(world.read("loads")).toBe("old ");
+
+  noteLoads("new");
+  await pi.prompt("/again");
+  await delegate();
+  expect(world.read("loads")).toBe("old old new ");
 });

@@ -11,7 +11,7 @@ export class Refusal extends Error {
   }
 }
 
-/** Goes by name: after `/reload`, two copies of this module are alive and `instanceof` would tell them apart. */
+/** Goes by name: after an update and `/reload`, two copies of this module are alive and `instanceof` would tell them apart. */
 export function isRefusal(error: unknown): error is Refusal {
   return error instanceof Error && error.name === "Refusal";
 }

@@ -15,7 +15,7 @@ export interface ProcessState {
   sessions: Map<string, unknown>;
 }
 
-// The state is kept on `globalThis`, because `/reload` discards module state.
+// The state is kept on `globalThis`, because `/reload` discards module state once the source has changed.
 const holder = globalThis as Record<symbol, ProcessState | undefined>;
 const KEY = Symbol.for("pi-deputy.process.2");
 holder[KEY] ??= { sessions: new Map() };
