@@ -1,9 +1,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { until } from "../support/world.ts";
 
-/** The window's heap may grow by this much for each of its jobs, and by `SLACK_BYTES` in all besides. */
+/** A window keeps a line of the index for every stored job, whoever ran it. A job that leaked would be many times this. */
 const BYTES_PER_JOB = 500;
-const SLACK_BYTES = 400_000;
+/** Two snapshots differ by spare children, and by what waits for the next garbage collection. */
+const SLACK_BYTES = 1_000_000;
 
 /** Compiled code is left out, since V8 makes and drops megabytes of it as it sees fit. */
 function bytesOfData(path) {
@@ -23,19 +25,24 @@ export class HeapWatch {
   fifths = [];
   #jobs = 0;
 
-  constructor(window, batches) {
+  constructor(window, batches, store) {
     this.window = window;
+    this.store = store;
     this.total = batches.flatMap(({ tasks }) => tasks).length;
   }
 
-  async after({ tasks }) {
-    this.#jobs += tasks.length;
+  /** `done` counts the jobs of all the lanes. */
+  async after(batch, done) {
+    this.#jobs += batch.tasks.length;
     if (this.#jobs < (this.total * (this.fifths.length + 1)) / 5) return;
+    // A job stays in memory, with its conversation, until its delivery is stored.
+    const isStored = ({ detached, life }) => detached || life.told;
+    await until(() => this.store.jobsOf(batch).every(isStored), `the deliveries of ${batch.name} to be stored`);
     // In a new conversation, pi holds nothing of the jobs so far.
     await this.window.newConversation();
     const path = join(this.window.world.root, `fifth-${this.fifths.length + 1}.heapsnapshot`);
     await this.window.pi.send("prompt", { message: `/heap ${path}` });
-    this.fifths.push({ jobs: this.#jobs, bytes: bytesOfData(path) });
+    this.fifths.push({ jobs: done, bytes: bytesOfData(path) });
   }
 
   /** Growth counts from the second fifth, by when the window has loaded all that it will use. */

@@ -40,7 +40,7 @@ async function runLanes(soak, heap) {
       });
       done += batch.tasks.length;
       watchdog.refresh();
-      if (lane === heap.window) await heap.after(batch);
+      if (lane === heap.window) await heap.after(batch, done);
     }
     positions.delete(name);
   };
@@ -60,6 +60,7 @@ async function runSoak(world, batches) {
   const heap = new HeapWatch(
     steady,
     batches.filter(({ lane }) => lane === "steady"),
+    soak.store,
   );
   await Promise.all([steady.open(), victim.open()]);
   await runLanes(soak, heap);

@@ -21,6 +21,6 @@ export function printSummary({ batches, kills }, records, heap) {
   console.log(`Outcomes of ${jobs.length} jobs: ${tally(jobs, outcomeOf)}.`);
   console.log(`The steady window's heap, by fifth: ${sizes.join(", ")} MB.`);
   console.log(
-    `It grew by ${Math.round(bytes / 1e3)} kB in its last ${measured} jobs, of ${Math.round(allowed / 1e3)} kB allowed.`,
+    `It grew by ${Math.round(bytes / 1e3)} kB during the last ${measured} jobs, of ${Math.round(allowed / 1e3)} kB allowed.`,
   );
 }
