@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, watch } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
 export const isHead = ({ id }) => id.startsWith("wf_");
@@ -7,14 +7,13 @@ export const batchNumberOf = ({ task }) => Number(/batch (\d+)/.exec(task)?.[1])
 /** A record that never reached its end is that of a lost job. */
 export const outcomeOf = ({ life }) => (life.phase === "ended" ? (life.failure?.outcome ?? "success") : "lost");
 
-/** Finds a batch's jobs in the store, even those whose start nobody lived to report, without listing the whole store. */
+/** Finds a batch's jobs in the store, even those whose start nobody lived to report. It sorts each job into its batch once. */
 export class Store {
-  #unread = new Set();
+  #sorted = new Set();
   #idsByBatch = new Map();
 
   constructor(agentDir) {
     this.root = join(agentDir, "deputy/jobs");
-    watch(this.root, (_event, id) => this.#unread.add(id)).unref();
   }
 
   read(id) {
@@ -24,8 +23,9 @@ export class Store {
 
   /** The jobs whose results go to whoever started the batch, oldest first. That leaves out a workflow's steps. */
   jobsOf({ number }) {
-    for (const record of [...this.#unread].flatMap((id) => this.read(id) ?? [])) {
-      this.#unread.delete(record.id);
+    const unsorted = readdirSync(this.root).filter((id) => !this.#sorted.has(id));
+    for (const record of unsorted.flatMap((id) => this.read(id) ?? [])) {
+      this.#sorted.add(record.id);
       if (isStep(record)) continue;
       const ids = this.#idsByBatch.get(batchNumberOf(record)) ?? new Set();
       this.#idsByBatch.set(batchNumberOf(record), ids.add(record.id));
