@@ -55,6 +55,10 @@ async function bundle({ entryPoints, external, alias }, source, stamp) {
     format: "cjs",
     // The main file of jsonc-parser hides its imports from a bundler.
     mainFields: ["module", "main"],
+    // Node reads and hashes a file at every start, so a smaller one loads sooner. Names stay, for stack traces.
+    minifyWhitespace: true,
+    legalComments: "none",
+    lineLimit: 200,
     logLevel: "silent",
     tsconfigRaw: {},
     // The parentheses have V8 compile the function at once, so that it gets into Node's compile cache.

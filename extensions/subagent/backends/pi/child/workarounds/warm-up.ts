@@ -13,4 +13,6 @@ export async function warmUp(name: string, ctx: ExtensionContext): Promise<void>
   await ctx.modelRegistry
     .streamSimple(model, { messages: [{ role: "user", content: "", timestamp: 0 }] }, { onPayload })
     .result();
+  // This runs much of the HTTP client for the first time, and reaches no network.
+  await (await fetch("data:,")).text();
 }
