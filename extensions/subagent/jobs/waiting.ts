@@ -39,6 +39,6 @@ export function isWaitOver({ jobs, wanted, session }: Wait, hasPlaceInQueue: (jo
   return jobs.some(hasNews) || (jobs.some(isAsking) && !jobs.some(canGoOn));
 }
 
-function isAsking({ life }: Job): boolean {
+export function isAsking({ life }: Job): boolean {
   return life.phase === "asking";
 }

@@ -5,6 +5,7 @@ import { jobJson } from "../../jobs/json.ts";
 import { failureOf } from "../../jobs/lifecycle.ts";
 import { remarkTexts } from "../../jobs/remarks.ts";
 import { headline } from "../../jobs/report.ts";
+import { isAsking } from "../../jobs/waiting.ts";
 import { type Output, UsageError } from "./command.ts";
 import { OWN_FORM } from "./run-forms.ts";
 import { exitCodeOf, resultOf } from "./run-result.ts";
@@ -20,10 +21,6 @@ export function namedJobs(words: string[], known: Jobs): Job[] {
 /** Whether its result is complete, which for a step in a shared worktree is a little after it has ended. */
 export function hasResult(job: Job): boolean {
   return job.isOver && !job.isRunClosing();
-}
-
-export function isAsking(job: Job): boolean {
-  return job.life.phase === "asking";
 }
 
 export function howToAnswer({ id }: Job): string {

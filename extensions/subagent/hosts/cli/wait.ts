@@ -1,6 +1,7 @@
+import { isAsking } from "../../jobs/waiting.ts";
 import { StandaloneHost } from "../standalone.ts";
 import { ANY_NUMBER, type Command, readArguments, switchFlag, UsageError } from "./command.ts";
-import { exitCodeOfJobs, hasResult, isAsking, jobsOutput, namedJobs } from "./job-output.ts";
+import { exitCodeOfJobs, hasResult, jobsOutput, namedJobs } from "./job-output.ts";
 
 const EXIT_QUESTION = 3;
 
