@@ -26,9 +26,15 @@ function schemaOf(pattern: Pattern): TSchema {
   return Type.Object(Object.fromEntries(Object.entries(pattern).map(([key, part]) => [key, schemaOf(part)])));
 }
 
+/** The `type` that a record must have. A schema has a `type` too, such as "array", which is no field of the record. */
+function literalTypeOf(pattern: Pattern): string | undefined {
+  if (typeof pattern !== "object" || "~kind" in pattern) return undefined;
+  return typeof pattern.type === "string" ? pattern.type : undefined;
+}
+
 export function when<const P extends Pattern>(pattern: P, handle: (record: Matched<P>) => unknown): Rule {
   // Every piece of a streamed answer is tried on many rules, and comparing its `type` spares nearly all of that work.
-  const type = isRecord(pattern) && "type" in pattern && typeof pattern.type === "string" ? pattern.type : undefined;
+  const type = literalTypeOf(pattern);
   let schema: TSchema | undefined;
   return (record) => {
     if (type !== undefined && !(isRecord(record) && record.type === type)) return false;
