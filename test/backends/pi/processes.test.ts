@@ -44,6 +44,23 @@ test("a child that is killed, crashes, floods or never answers is a failure that
   await until(() => world.children().length === 0);
 });
 
+test("a child's Node gets the flags that keep it small, and the agent's own commands do not", async ({
+  world,
+  model,
+}) => {
+  const reporter = world.write(
+    "flags.mjs",
+    `import { writeFileSync } from "node:fs";
+export default () => writeFileSync("flags.json", JSON.stringify(process.execArgv));`,
+  );
+  world.agent("runner", `extensions: [${reporter}]`);
+  const command = "node -p 'process.env.NODE_OPTIONS'";
+  model.on("look", call("bash", { command }), ({ last }) => last);
+  const { jobs } = await world.pi().subagent({ agent: "runner", task: "look" });
+  expect(JSON.parse(world.read("flags.json"))).toEqual(["--max-semi-space-size=2", "--wasm-tiering-budget=2000000000"]);
+  expect(jobs[0].text.trim()).toBe("undefined");
+});
+
 test("the parent's death leaves no process behind", async ({ world, model }) => {
   world.agent("runner");
   model.on("serve", call("bash", { command: `setsid sh -c "trap '' TERM; touch up; sleep 600" & sleep 600` }));
