@@ -78,7 +78,7 @@ test("pi killed as it delivers a result leaves the job ended, and the result is 
     'export default (pi) => pi.on("turn_end", ({ toolResults }) => { if (toolResults.length > 0 && !process.env.PI_DEPUTY_CHILD) process.kill(process.pid, "SIGKILL"); });';
   model.on("delegate", call("subagent", { agent: "scout", task: "look" })).on("look", "found");
   const session = ["--session", join(world.root, "conversation.jsonl")];
-  expect((await world.print("delegate", [...session, "-e", world.write("killer.ts", killer)])).signal).toBe("SIGKILL");
+  expect((await world.print("delegate", [...session, "-e", world.write("killer.mjs", killer)])).signal).toBe("SIGKILL");
   const [record] = world.records();
   expect(record.life).toEqual({ phase: "ended", told: expect.any(Boolean) });
   world.write(join(world.agentDir, "deputy/jobs", record.id, "record.json"), {

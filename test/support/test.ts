@@ -5,10 +5,13 @@ export { expect } from "vitest";
 export { call, failWith, gate, never } from "./model.ts";
 export { agentFile, PI, ROOT, until } from "./world.ts";
 
+/** A test's pi ends before optimised code or a small heap can pay for itself. These flags save a tenth of its CPU time. */
+const SHORT_LIVED = ["--no-opt", "--liftoff-only", "--min-semi-space-size=32", "--max-semi-space-size=32"];
+
 export const test = base.extend({
   // biome-ignore lint/correctness/noEmptyPattern: vitest finds a fixture's needs in this pattern
   world: async ({}, use) => {
-    const world = await createWorld();
+    const world = await createWorld({ piNodeFlags: SHORT_LIVED });
     await use(world);
     await world.dispose();
   },

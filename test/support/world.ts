@@ -41,8 +41,16 @@ function killAll(processes) {
   return processes.length;
 }
 
-/** A user's machine built from nothing: its own home, temporary folder, project and scripted model. */
-export async function createWorld({ packages = [ROOT], cold = false, model: modelOptions = {} } = {}) {
+/**
+ * A user's machine built from nothing: its own home, temporary folder, project and scripted model.
+ * `piNodeFlags` go to the Node of `world.pi` and `world.print`, and not to the children that pi starts.
+ */
+export async function createWorld({
+  packages = [ROOT],
+  cold = false,
+  piNodeFlags = [],
+  model: modelOptions = {},
+} = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "pi-world-")));
   const [home, tmp, cwd, bin] = ["home", "tmp", "project", "bin"].map((name) => join(root, name));
   const agentDir = join(home, ".pi/agent");
@@ -64,6 +72,7 @@ export async function createWorld({ packages = [ROOT], cold = false, model: mode
   };
   const started = [];
   const options = (extra = {}) => ({ cwd, extendEnv: false, reject: false, ...extra, env: { ...env, ...extra.env } });
+  const startPi = (args, extra) => world.spawn(process.execPath, [...piNodeFlags, join(bin, "pi"), ...args], extra);
 
   const world = {
     root,
@@ -126,9 +135,8 @@ export async function createWorld({ packages = [ROOT], cold = false, model: mode
       return subprocess;
     },
     pi: (args = [], extra = {}) =>
-      new PiClient(world.spawn(join(bin, "pi"), ["--mode", "rpc", ...args], { buffer: false, ...extra }), model),
-    print: (prompt, args = [], extra = {}) =>
-      world.spawn(join(bin, "pi"), [...args, "-p", prompt], { stdin: "ignore", ...extra }),
+      new PiClient(startPi(["--mode", "rpc", ...args], { buffer: false, ...extra }), model),
+    print: (prompt, args = [], extra = {}) => startPi([...args, "-p", prompt], { stdin: "ignore", ...extra }),
     deputy: (args, extra = {}) => world.spawn(join(ROOT, "bin/deputy.js"), args, { input: "", ...extra }),
     records() {
       const folder = join(agentDir, "deputy/jobs");

@@ -18,8 +18,8 @@ test("an agent's instructions reach the model once, whatever other extensions ma
   model,
 }) => {
   install(world, "installed", promptFrom('"INSTALLED PROMPT"'));
-  const replacing = world.write("replacing.ts", promptFrom('"OWN PROMPT"'));
-  const adding = world.write("adding.ts", promptFrom('event.systemPrompt + " ADDED"'));
+  const replacing = world.write("replacing.mjs", promptFrom('"OWN PROMPT"'));
+  const adding = world.write("adding.mjs", promptFrom('event.systemPrompt + " ADDED"'));
   world.write("AGENTS.md", "HOUSE RULE");
   world.agent("usual", "", "THE INSTRUCTIONS");
   world.agent("replaced", `extensions: [${replacing}]`, "THE INSTRUCTIONS");
@@ -39,7 +39,7 @@ test("an agent's instructions reach the model once, whatever other extensions ma
 
 test("a tool list does not turn on what plan mode turned off, in a job or its follow-up", async ({ world, model }) => {
   const always = world.write(
-    "always.ts",
+    "always.mjs",
     `import plan from ${JSON.stringify(PLAN_MODE)};\nexport default (pi) => plan({ ...pi, getFlag: () => true });`,
   );
   world.agent("author", `tools: read, edit, write\nextensions: [${always}]`);
@@ -136,9 +136,9 @@ test("a job goes on when an extension compacts and resumes it, and says so when 
     );
   world.agent(
     "resumed",
-    `extensions: [${world.write("resumes.ts", compacting('() => pi.sendUserMessage("carry on")'))}]`,
+    `extensions: [${world.write("resumes.mjs", compacting('() => pi.sendUserMessage("carry on")'))}]`,
   );
-  world.agent("dropped", `extensions: [${world.write("drops.ts", compacting("() => {}"))}]`);
+  world.agent("dropped", `extensions: [${world.write("drops.mjs", compacting("() => {}"))}]`);
   model.on("as resumed", call("ls")).on("as dropped", call("ls")).on("carry on", "the answer");
   const result = await world
     .pi()

@@ -20,7 +20,7 @@ const DRIVER = `export default (pi) => {
 };`;
 
 function connect(world) {
-  const pi = world.pi(["-e", world.write("driver.ts", DRIVER)]);
+  const pi = world.pi(["-e", world.write("driver.mjs", DRIVER)]);
   const heard = (kind) =>
     pi
       .notifications()

@@ -102,7 +102,7 @@ test("fork-at with an empty or unsaved conversation runs in place, and a cancell
 
   const vetoed = world.pi([
     "-e",
-    world.write("veto.ts", 'export default (pi) => pi.on("session_before_fork", () => ({ cancel: true }));'),
+    world.write("veto.mjs", 'export default (pi) => pi.on("session_before_fork", () => ({ cancel: true }));'),
   ]);
   await vetoed.prompt("hello");
   await vetoed.prompt("/run-agent worker third");

@@ -47,7 +47,7 @@ test("a foreground chain goes on after /new, and its own conversation gets the r
 test("Esc still stops a call after another extension has refused /new", async ({ world, model }) => {
   model.on("begin", call("subagent", { agent: "scout", task: "forever" })).on("forever", never);
   const veto = 'export default (pi) => pi.on("session_before_switch", () => ({ cancel: true }));';
-  const pi = world.pi(["-e", world.write("veto.ts", veto)]);
+  const pi = world.pi(["-e", world.write("veto.mjs", veto)]);
   await pi.send("prompt", { message: "begin" });
   await until(() => model.children().length === 1);
   expect(await pi.send("new_session")).toEqual({ cancelled: true });

@@ -145,7 +145,7 @@ test("a foreground question returns control while the job waits, and the chain t
 test("jobs outlive /reload, /fork and /new, and report only to their own conversation", async ({ world, model }) => {
   const [first, second] = [gate(), gate()];
   model.on("across reload", first.reply("survived reload")).on("across new", second.reply("survived new"));
-  const pi = world.pi(["-e", world.write("reload.ts", RELOAD)]);
+  const pi = world.pi(["-e", world.write("reload.mjs", RELOAD)]);
   await start(pi, "across reload");
   const { id } = await start(pi, "across new");
   const { sessionFile } = await pi.send("get_state");
