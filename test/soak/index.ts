@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { format, parseArgs } from "node:util";
@@ -81,7 +80,7 @@ if (!(Number(values.jobs) >= 50)) throw new Error("--jobs takes a number, of 50 
 const world = await createWorld();
 console.log(`Soaking ${values.jobs} jobs with seed ${values.seed}, in ${world.root}`);
 // Detached processes would outlive an interrupted soak.
-const interrupted = Promise.race(["SIGINT", "SIGTERM"].map((signal) => once(process, signal)));
+const interrupted = new Promise((resolve) => process.on("SIGINT", resolve).on("SIGTERM", resolve));
 const faults = await Promise.race([
   runSoak(world, drawBatches(Number(values.jobs), values.seed)).catch((error) => [error]),
   interrupted.then(() => ["The soak was interrupted."]),
