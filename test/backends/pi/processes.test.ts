@@ -57,7 +57,8 @@ export default () => writeFileSync("flags.json", JSON.stringify(process.execArgv
   const command = "node -p 'process.env.NODE_OPTIONS'";
   model.on("look", call("bash", { command }), ({ last }) => last);
   const { jobs } = await world.pi().subagent({ agent: "runner", task: "look" });
-  expect(JSON.parse(world.read("flags.json"))).toEqual(["--max-semi-space-size=2", "--wasm-tiering-budget=2000000000"]);
+  const flags = ["--max-semi-space-size=2", "--wasm-tiering-budget=2000000000", "--v8-pool-size=1"];
+  expect(JSON.parse(world.read("flags.json"))).toEqual(flags);
   expect(jobs[0].text.trim()).toBe("undefined");
 });
 
