@@ -107,6 +107,19 @@ test("a budget stops running steps, counts earlier attempts, and a raised one go
   expect(model.children().at(-1).results).toEqual([expect.stringContaining("halfway")]);
 });
 
+test("a step that has answered is left to finish when its sibling uses up the budget", async ({ world, model }) => {
+  model.on("quick", "the quick answer").on("slow", async () => {
+    await until(() => world.exists("checking"));
+    return call("bash", { command: "sleep 600" });
+  });
+  const check = "touch checking; until [ -e released ]; do sleep 0.1; done";
+  const chain = [{ parallel: [worker("slow"), worker("quick", { check })] }];
+  const running = run(world, { budget: { tokens: 200 }, chain });
+  await until(() => world.records().some(({ life }) => life.failure?.outcome === "budget"));
+  world.write("released", "");
+  expect(statuses(await running)).toEqual({ 0: "stopped", "0/0": "stopped", "0/1": "completed" });
+});
+
 test("a command works in the shared worktree, and is confined when the agents are", async ({ world, model }) => {
   repository(world);
   model.on("copy", call("bash", { command: "cp first second" }), "ok");

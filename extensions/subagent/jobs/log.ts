@@ -76,6 +76,12 @@ export class JobLog {
     return paragraphs(this.answers, ...this.said, this.streaming);
   }
 
+  /** Whether the last thing in its conversation is a whole message of its own, which may be the answer. */
+  get hasJustSpoken(): boolean {
+    const last = this.entries.findLast(({ kind }) => kind !== "progress" && kind !== "check");
+    return last?.kind === "said" && !this.streaming;
+  }
+
   add(kind: TranscriptEntry["kind"], text: string): void {
     this.entries.push({ kind, text: clip(this.redact(text), ENTRY_LENGTH) });
   }

@@ -114,7 +114,7 @@ export class Run implements WalkedRun {
   }
 
   stop(reason: Failure): Promise<void> {
-    this.stopAllBut(undefined, reason);
+    this.stopAllBut(() => false, reason);
     return this.finished;
   }
 
@@ -167,10 +167,13 @@ export class Run implements WalkedRun {
     void this.stop({ ...STOPPED, cause, next: "The user can resume it in a terminal or in pi, and is asked then." });
   }
 
-  /** The reply that took `spender` past the budget may be its answer, so that job alone is left to finish. */
+  /**
+   * Stopping a job whose answer is paid for would save nothing. So `spender`, whose reply is just being counted, is left to
+   * finish, and so is every job that has just spoken. Either is stopped if it goes on to call a tool.
+   */
   holdToBudget(spender?: Job): void {
     const failure = this.outOfBudget();
-    if (failure) this.stopAllBut(spender, failure);
+    if (failure) this.stopAllBut((job) => job === spender || job.log.hasJustSpoken, failure);
   }
 
   private outOfBudget(): Failure | undefined {
@@ -223,11 +226,11 @@ export class Run implements WalkedRun {
     }
   }
 
-  private stopAllBut(spared: Job | undefined, reason: Failure): void {
+  private stopAllBut(isSpared: (job: Job) => boolean, reason: Failure): void {
     if (this.status === "running") this.stopReason ??= reason;
     this.halt.abort();
     const unstarted = { ...notStarted(reason.cause), ...(reason.outcome === "budget" && { outcome: reason.outcome }) };
-    for (const job of this.ownJobs) if (job !== spared) stopQuietly(job, job.record.startedAt ? reason : unstarted);
+    for (const job of this.ownJobs) if (!isSpared(job)) stopQuietly(job, job.record.startedAt ? reason : unstarted);
   }
 
   private noteOverspending(): void {
