@@ -1,4 +1,4 @@
-import { lutimesSync, readdirSync, rmSync } from "node:fs";
+import { lutimesSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { removeLeftovers } from "../../extensions/subagent/jobs/leftovers.ts";
 import { thisProcess } from "../../extensions/subagent/jobs/owner.ts";
@@ -85,13 +85,24 @@ test.for(Object.keys(WORK))("a half-made worktree stays when it holds %s", async
 test.for([
   ["goes if it holds nothing", false],
   ["stays if it holds a commit", true],
-])("the branch of a lost job whose folder is gone %s", async ([, hasCommit], { world }) => {
+])("the branch of a lost job whose worktree is gone %s", async ([, hasCommit], { world }) => {
   repository(world);
   const { id, path } = await crashAfterAnEdit(world);
   if (hasCommit) WORK["a commit"](world, path);
-  rmSync(path, { recursive: true });
+  world.git("worktree", "remove", "--force", path);
   await comeBackLater(world);
   expect(branches(world)).toBe(hasCommit ? `deputy/${id}` : "");
+});
+
+test("a lost job's worktree that the user has moved keeps its branch and what was staged", async ({ world }) => {
+  repository(world);
+  const { id, path } = await crashAfterAnEdit(world);
+  const rescued = join(world.root, "rescued");
+  world.git("-C", path, "add", "mine.txt");
+  renameSync(path, rescued);
+  await comeBackLater(world);
+  expect(branches(world)).toBe(`deputy/${id}`);
+  expect(world.git("-C", rescued, "status", "--porcelain")).toBe("A  mine.txt");
 });
 
 test("a lost job keeps its edits, and loses only its scratch files", async ({ world }) => {

@@ -105,8 +105,8 @@ async function removeIfUnused(worktree: Worktree): Promise<Worktree> {
   const { repository, path, branch, base, nested, ignored, sideBranch, otherBranches, stashes } = worktree;
   const hasOtherWork = sideBranch || [nested, ignored, otherBranches, stashes].some((list) => list?.length);
   if (hasOtherWork || (await tipOf(path, branch)) !== base) return worktree;
-  await throwAway(path);
   await oneAtATime.add(async () => {
+    await throwAway(path);
     await git(repository, ["worktree", "remove", "--force", path]);
     await git(repository, ["branch", "-D", branch]);
   });

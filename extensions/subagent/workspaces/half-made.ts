@@ -1,6 +1,6 @@
 import { rm } from "node:fs/promises";
 import { isFolder } from "../common/files.ts";
-import { isCheckedOut, tipOf } from "./branches.ts";
+import { tipOf } from "./branches.ts";
 import { git, idOf, oneAtATime, repositoryOf } from "./git.ts";
 import { lockWorktree } from "./lock.ts";
 import { isWorktree } from "./open.ts";
@@ -41,10 +41,8 @@ export async function finishRemoving(path: string): Promise<void> {
     if (!workspace || isFolder(path)) return;
     const { repository, branch, base, sideBranch, otherBranches, stashes } = workspace.worktree;
     if (sideBranch || otherBranches?.length || stashes?.length) return;
-    if ((await tipOf(repository, branch)) !== base || (await isCheckedOut(repository, branch))) return;
-    // If the worktree had left its branch, what git remembers of it may be the only way to its commits.
-    const isOnBranch = await git(repository, ["for-each-ref", "--format=%(worktreepath)", `refs/heads/${branch}`]);
-    if (isOnBranch) await git(repository, ["worktree", "remove", path]);
+    if ((await tipOf(repository, branch)) !== base) return;
+    // git refuses while it still lists the worktree, whose folder the user may only have moved.
     await git(repository, ["branch", "-D", branch]);
     await writeWorkspace({ ...workspace, worktree: { ...workspace.worktree, removed: true } });
   });
