@@ -22,24 +22,26 @@ const HOSTS = {
   },
 };
 
-/** Compiles a host's entries into the first of the folders that can be written, and returns that folder. */
+/** Compiles a host's entries, stores them in the first of the folders that takes them, and returns the code by file name. */
 export async function compile({ host, source, stamp, folders }) {
   const files = await bundle(HOSTS[host], source, stamp);
-  const problems = [];
+  const codeByName = new Map(files.map(({ path, text }) => [basename(path), text]));
   for (const folder of folders) {
     try {
-      await mkdir(folder, { recursive: true });
-      for (const { path, contents } of files) await writeFileAtomic(join(folder, basename(path)), contents);
-      const outdated = (await readdir(folder)).filter((name) => !name.startsWith(stamp));
-      for (const name of outdated) await rm(join(folder, name), { force: true });
-      return folder;
-    } catch (error) {
-      problems.push(error.message);
+      await store(codeByName, folder, stamp);
+      break;
+    } catch {
+      // A full or read-only disk must not keep pi from starting. Code that is not stored is compiled at each start.
     }
   }
-  throw new Error(
-    `pi-deputy cannot store its compiled code. Make one of these folders writable.\n${problems.join("\n")}`,
-  );
+  return codeByName;
+}
+
+async function store(codeByName, { path: folder, mode }, stamp) {
+  await mkdir(folder, { recursive: true, mode });
+  for (const [name, code] of codeByName) await writeFileAtomic(join(folder, name), code);
+  const outdated = (await readdir(folder)).filter((name) => !name.startsWith(stamp));
+  for (const name of outdated) await rm(join(folder, name), { force: true });
 }
 
 async function bundle({ entryPoints, external, alias }, source, stamp) {

@@ -1,4 +1,4 @@
-import { appendFileSync, cpSync, mkdirSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { appendFileSync, cpSync, mkdirSync, readdirSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, ROOT, test } from "./support/test.ts";
 
@@ -33,18 +33,20 @@ test("compiled code is kept, follows the source, and goes elsewhere when the pac
   world.write(cache, "a file, so that no folder can be made here");
   expect((await run()).stdout).toBe("howdy");
   expect(world.exists(join(world.agentDir, "deputy/compiled"))).toBe(true);
+  expect(statSync(join(world.agentDir, "deputy")).mode & 0o777).toBe(0o700);
 
   rmSync(join(world.agentDir, "deputy"), { recursive: true });
   world.write(join(world.agentDir, "deputy"), "nor here");
-  const { exitCode, stderr } = await run();
-  expect([exitCode, stderr.split("\n")]).toEqual([
-    1,
-    [
-      expect.stringContaining("Make one of these folders writable"),
-      expect.stringContaining(cache),
-      expect.stringContaining(world.agentDir),
-    ],
-  ]);
+  expect((await run()).stdout).toBe("howdy");
+});
+
+test("pi starts and delegates when no folder takes the compiled code", async ({ world, model }) => {
+  const copy = copyPackage(world, ["bin", "extensions", "prompts"]);
+  world.piSettings({ packages: [copy] });
+  for (const folder of [join(copy, "node_modules/.cache"), join(world.agentDir, "deputy/compiled")])
+    world.write(folder, "a file, so that no folder can be made here");
+  model.on("look", "seen");
+  expect((await world.pi().subagent({ agent: "scout", task: "look" })).text).toContain("seen");
 });
 
 test("pi's first start compiles all that a delegation needs, and that outlasts the temporary folder", async ({
@@ -70,8 +72,8 @@ test("/reload loads another copy of the code only if it has changed, since no co
 }) => {
   const copy = copyPackage(world, ["bin", "extensions", "prompts"]);
   const features = join(copy, "extensions/subagent/hosts/pi/register/features.ts");
-  const noteLoads = (word) => appendFileSync(features, `require("node:fs").appendFileSync("loads", "${word} ");\n`);
-  noteLoads("old");
+  const noteLoads = (code) => appendFileSync(features, `require("node:fs").appendFileSync("loads", ${code});\n`);
+  noteLoads('"old "');
   world.piSettings({ packages: [copy] });
   const again = 'export default (pi) => pi.registerCommand("again", { handler: (_, ctx) => ctx.reload() });';
   const pi = world.pi(["-e", world.write("again.ts", again)]);
@@ -82,8 +84,11 @@ test("/reload loads another copy of the code only if it has changed, since no co
   await delegate();
   expect(world.read("loads")).toBe("old ");
 
-  noteLoads("new");
+  // An upgrade can change the compiler too.
+  const compiler = join(copy, "bin/compile.js");
+  world.write(compiler, world.read(compiler).replace("define: {", `define: { WORD: '"new"',`));
+  noteLoads("WORD");
   await pi.prompt("/again");
   await delegate();
-  expect(world.read("loads")).toBe("old old new ");
+  expect(world.read("loads")).toBe("old old new");
 });
