@@ -30,7 +30,7 @@ function childrenNeeded({ content }: AssistantMessage): number {
   return count;
 }
 
-/** Each step takes up to 30 ms the first time, and together they would be a pause that the user can see. */
+/** Each step takes tens of milliseconds the first time, and together they would be a pause that the user can see. */
 async function getReady(loader: Loader, ctx: ExtensionContext, children: () => number): Promise<void> {
   await letPiDraw();
   const parts = await loader.parts();
@@ -40,6 +40,8 @@ async function getReady(loader: Loader, ctx: ExtensionContext, children: () => n
   // A call that arrived all at once is running by now, and has started its own children.
   if (children() === 0) return;
   startEarly(ctx, children());
+  await letPiDraw();
+  await parts.engine();
   await letPiDraw();
   const { session } = await loader.load();
   await letPiDraw();

@@ -7,4 +7,5 @@ export const agentReader = (): Promise<typeof import("../session/known-agents.ts
   import("../session/known-agents.ts");
 export const earlyStart = (): Promise<typeof import("../session/early-start.ts")> =>
   import("../session/early-start.ts");
+export const engine = (): Promise<unknown> => import("../../../service/runtime.ts");
 export const features = (): Promise<typeof import("./features.ts")> => import("./features.ts");

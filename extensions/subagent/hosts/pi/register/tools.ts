@@ -1,3 +1,4 @@
+import { setImmediate as letPiDraw } from "node:timers/promises";
 import type { ExtensionAPI, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { TSchema } from "@sinclair/typebox";
 import { RESULT_MESSAGE } from "../session/entry-types.ts";
@@ -20,6 +21,8 @@ export function registerTools(pi: ExtensionAPI, loader: Loader): (description: s
     parameters: SUBAGENT.schema,
     prepareArguments: (written) => readArguments(SUBAGENT, written),
     async execute(_id, parameters, signal, onUpdate, ctx) {
+      // The first time, pi's check of the arguments and the start of a job would together be a pause that the user can see.
+      await letPiDraw();
       const { delegate, session } = await loader.load();
       return delegate(session, ctx, parameters, signal, onUpdate);
     },
