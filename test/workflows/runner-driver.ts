@@ -1,6 +1,7 @@
 /* Runs the saved workflow "flow" with no host around it, in a world's own environment, and prints each state that it stores. */
 import { text } from "node:stream/consumers";
-import { placeOf, StandaloneHost } from "../../extensions/subagent/hosts/standalone.ts";
+import { placeOf } from "../../extensions/subagent/hosts/place.ts";
+import { StandaloneHost } from "../../extensions/subagent/hosts/standalone.ts";
 import { HeldWorktree } from "../../extensions/subagent/jobs/held-worktree.ts";
 import { dispatcherFor } from "../../extensions/subagent/service/dispatcher.ts";
 import { Run } from "../../extensions/subagent/workflows/run.ts";

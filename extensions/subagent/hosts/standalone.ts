@@ -1,34 +1,18 @@
 import { randomUUID } from "node:crypto";
-import { realpathSync } from "node:fs";
-import { homedir } from "node:os";
-import { join } from "node:path";
 import type { Place } from "../agents/folders.ts";
 import { plainSetup } from "../backends/pi/launch.ts";
 import { askPiForModels } from "../backends/pi/models.ts";
 import { PiPool } from "../backends/pi/pool.ts";
 import { Refusal } from "../common/errors.ts";
-import { isFolder } from "../common/files.ts";
-import { resolveTyped } from "../common/paths.ts";
-import { savedTrust } from "../common/trust.ts";
 import type { Isolation } from "../common/vocabulary.ts";
 import { CHILD_MARKER } from "../common/vocabulary.ts";
 import type { Caller } from "../plans/caller.ts";
-import type { ConsentSource } from "../plans/consent.ts";
 import type { Step } from "../plans/plan.ts";
 import { Runtime } from "../service/runtime.ts";
 import { Workflows } from "../service/workflows.ts";
+import { placeOf, standaloneConsent } from "./place.ts";
 
-/* What the command line and the MCP server share. pi's own helpers are not at hand outside pi. */
-
-export function placeOf(cwd = ".", agentsDir?: string): Place {
-  const folder = (path: string): string => {
-    const resolved = resolveTyped(process.cwd(), path);
-    if (!isFolder(resolved)) throw new Refusal("invalid", `The folder ${resolved} does not exist. Give one that does.`);
-    return realpathSync(resolved);
-  };
-  const agentDir = resolveTyped(process.cwd(), process.env.PI_CODING_AGENT_DIR || join(homedir(), ".pi", "agent"));
-  return { cwd: folder(cwd), agentDir, agentsDir: agentsDir && folder(agentsDir) };
-}
+/* What the command line and the MCP server share. */
 
 export function refuseInsideSubagent(action = "delegate"): void {
   if (process.env[CHILD_MARKER]) throw new Refusal("limit", `A subagent cannot ${action}. Do the task yourself.`);
@@ -58,13 +42,6 @@ export function checkFollowUp(
       "invalid",
       `A follow-up cannot change the ${changed.join(" or ")} of ${id}. Leave that out, or start a new job.`,
     );
-}
-
-export function standaloneConsent({ agentDir, cwd }: Place): ConsentSource {
-  const projectTrusted = (): boolean => savedTrust(agentDir, cwd) === true;
-  const howTo =
-    "The user can read the file, then run `deputy trust <agent>` in the project (`deputy trust --settings` for its settings).";
-  return { projectTrusted, howTo };
 }
 
 export class StandaloneHost {

@@ -1,35 +1,15 @@
-import type { Agent, Problem } from "../../agents/agent.ts";
+import type { Problem } from "../../agents/agent.ts";
 import { checkAgents } from "../../agents/check.ts";
-import { describeCatalog, matchingAgents } from "../../agents/listing.ts";
 import { createAgentFile } from "../../agents/starter.ts";
 import { resolveTyped, shortPath } from "../../common/paths.ts";
 import { readUserSettings } from "../../common/settings.ts";
 import { counted } from "../../common/text.ts";
 import { checkWorkflows } from "../../workflows/check.ts";
 import { WORKFLOW_ENDING } from "../../workflows/saved.ts";
-import { placeOf } from "../standalone.ts";
-import { knownBackends, nameFrom, openCatalog, PLACE_FLAGS, PLACE_USAGE } from "./catalog.ts";
+import { placeOf } from "../place.ts";
+import { knownBackends } from "./backends.ts";
+import { nameFrom } from "./catalog.ts";
 import { ANY_NUMBER, type Command, readArguments, textFlag } from "./command.ts";
-
-export const list: Command = {
-  usage: `list [query] ${PLACE_USAGE}`,
-  summary: "List the agents",
-  async run(args) {
-    const { flags, words } = readArguments(args, PLACE_FLAGS, ANY_NUMBER);
-    const { catalog, settings, cwd } = await openCatalog(flags);
-    const query = words.join(" ");
-    const agents = matchingAgents(catalog, query).map(agentJson);
-    const shadowed = catalog.shadowed.map(({ agent, by }) => ({ name: agent.name, path: agent.path, by }));
-    return {
-      text: describeCatalog(catalog, settings, cwd, query, ANY_NUMBER),
-      json: { agents, shadowed, problems: catalog.problems },
-    };
-  },
-};
-
-function agentJson({ name, description, family, layer, dialect, path, model, access }: Agent): object {
-  return { name, description, family, layer, dialect, path, model, ...access };
-}
 
 export const create: Command = {
   usage: "new <name> [description] [--cwd DIR]",

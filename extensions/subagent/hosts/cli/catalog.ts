@@ -1,12 +1,10 @@
 import type { Catalog } from "../../agents/catalog.ts";
-import { PiPool } from "../../backends/pi/pool.ts";
-import { Backends } from "../../backends/registry.ts";
 import { oneOf } from "../../common/schema.ts";
 import type { Settings } from "../../common/settings.ts";
 import { SCOPES, type Scope } from "../../common/vocabulary.ts";
 import { catalogToShow } from "../../plans/catalog.ts";
 import { loadSettings } from "../../plans/project.ts";
-import { placeOf, standaloneConsent } from "../standalone.ts";
+import { placeOf, standaloneConsent } from "../place.ts";
 import { textFlag, UsageError, warn } from "./command.ts";
 
 /** The flags that say where agents are looked for. */
@@ -30,11 +28,6 @@ export async function openCatalog(flags: PlaceFlags): Promise<OpenCatalog> {
   const { settings, notes } = await loadSettings({ ...place, consent: standaloneConsent(place) });
   notes.forEach(warn);
   return { cwd: place.cwd, settings, catalog: catalogToShow(place, flags.scope ?? "both", settings) };
-}
-
-/** For commands that look backends up and run nothing. */
-export function knownBackends(settings: Settings): Backends {
-  return new Backends(new PiPool(), settings);
 }
 
 /** A name may hold spaces, and need not be quoted. */

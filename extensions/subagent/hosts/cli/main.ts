@@ -2,21 +2,7 @@ import { hasCode, messageOf } from "../../common/errors.ts";
 import { didYouMean } from "../../common/search.ts";
 import { printable } from "../../common/text.ts";
 import { packageVersion } from "../../common/version.ts";
-import { check, create, list } from "./agents.ts";
 import { type Command, type Output, printJson, readArguments, UsageError, warn } from "./command.ts";
-import { follow } from "./follow.ts";
-import { doctor, jobs } from "./inspect.ts";
-import { apply, diff, discard } from "./landing.ts";
-import { message } from "./message.ts";
-import { run, runnerScript, start } from "./run.ts";
-import { setup } from "./setup.ts";
-import { show } from "./show.ts";
-import { stop } from "./stop.ts";
-import { syncCommand } from "./sync.ts";
-import { trust } from "./trust.ts";
-import { usage } from "./usage.ts";
-import { wait } from "./wait.ts";
-import { workflow } from "./workflow.ts";
 
 const mcp: Command = {
   usage: "mcp",
@@ -28,36 +14,38 @@ const mcp: Command = {
   },
 };
 
-const COMMANDS = new Map(
+/** Loading the whole engine takes longer than listing the agents, so each command loads only what it uses. */
+const COMMANDS = new Map<string, () => Promise<Command>>(
   Object.entries({
-    run,
-    start,
-    workflow,
-    list,
-    show,
-    new: create,
-    check,
-    sync: syncCommand,
-    trust,
-    jobs,
-    usage,
-    wait,
-    follow,
-    message,
-    stop,
-    diff,
-    apply,
-    discard,
-    doctor,
-    setup,
-    mcp,
+    run: async () => (await import("./run.ts")).run,
+    start: async () => (await import("./run.ts")).start,
+    workflow: async () => (await import("./workflow.ts")).workflow,
+    list: async () => (await import("./list.ts")).list,
+    show: async () => (await import("./show.ts")).show,
+    new: async () => (await import("./agents.ts")).create,
+    check: async () => (await import("./agents.ts")).check,
+    sync: async () => (await import("./sync.ts")).syncCommand,
+    trust: async () => (await import("./trust.ts")).trust,
+    jobs: async () => (await import("./inspect.ts")).jobs,
+    usage: async () => (await import("./usage.ts")).usage,
+    wait: async () => (await import("./wait.ts")).wait,
+    follow: async () => (await import("./follow.ts")).follow,
+    message: async () => (await import("./message.ts")).message,
+    stop: async () => (await import("./stop.ts")).stop,
+    diff: async () => (await import("./landing.ts")).diff,
+    apply: async () => (await import("./landing.ts")).apply,
+    discard: async () => (await import("./landing.ts")).discard,
+    doctor: async () => (await import("./inspect.ts")).doctor,
+    setup: async () => (await import("./setup.ts")).setup,
+    mcp: async () => mcp,
   }),
 );
 
 const EXIT_BAD_USAGE = 2;
 
-function help(): string {
-  const commands = Array.from(COMMANDS, ([name, { summary }]) => `  ${name.padEnd(10)}${summary}`);
+async function help(): Promise<string> {
+  const commands: string[] = [];
+  for (const [name, load] of COMMANDS) commands.push(`  ${name.padEnd(10)}${(await load()).summary}`);
   return [
     "Usage: deputy <command> [--json]",
     "",
@@ -77,11 +65,11 @@ export async function main(argv: string[]): Promise<number> {
   });
   // `--json` may also come before the command.
   const [first = "--help", ...rest] = argv[0] === "--json" ? [...argv.slice(1), "--json"] : argv;
-  if (["--help", "-h", "help"].includes(first)) return say(help());
+  if (["--help", "-h", "help"].includes(first)) return say(await help());
   if (["--version", "-v"].includes(first)) return say(packageVersion());
-  if (first.startsWith("-")) return runCommand(runnerScript, argv);
-  const command = COMMANDS.get(first);
-  if (command) return runCommand(command, rest);
+  if (first.startsWith("-")) return runCommand((await import("./run.ts")).runnerScript, argv);
+  const load = COMMANDS.get(first);
+  if (load) return runCommand(await load(), rest);
   warn(`deputy: There is no command "${first}".${didYouMean(first, [...COMMANDS.keys()])}`);
   warn("`deputy --help` lists the commands.");
   return EXIT_BAD_USAGE;

@@ -1,7 +1,8 @@
 import { Type } from "@sinclair/typebox";
 import { emptyFileNotes } from "../../common/attachments.ts";
 import { jobJson } from "../../jobs/json.ts";
-import { placeOf, refuseInsideSubagent, StandaloneHost } from "../standalone.ts";
+import { placeOf } from "../place.ts";
+import { refuseInsideSubagent, StandaloneHost } from "../standalone.ts";
 import { type Command, readArguments, textFlag, UsageError, warn } from "./command.ts";
 import { readTask } from "./run-task.ts";
 

@@ -6,7 +6,7 @@ import { isFolder } from "../../common/files.ts";
 import { resolveTyped } from "../../common/paths.ts";
 import { THINKING_LEVELS } from "../../common/vocabulary.ts";
 import type { ModelStyle } from "../../plans/plan.ts";
-import { placeOf } from "../standalone.ts";
+import { placeOf } from "../place.ts";
 import { openCatalog, type PlaceFlags } from "./catalog.ts";
 import { type Output, UsageError, warn } from "./command.ts";
 

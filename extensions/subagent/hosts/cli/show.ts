@@ -4,7 +4,8 @@ import { shortPath } from "../../common/paths.ts";
 import { agentOverride, type Settings } from "../../common/settings.ts";
 import { oneLine, paragraphs } from "../../common/text.ts";
 import { modelWish, splitLevel, thinkingWish } from "../../plans/model-wish.ts";
-import { knownBackends, nameFrom, openCatalog, PLACE_FLAGS, PLACE_USAGE } from "./catalog.ts";
+import { knownBackends } from "./backends.ts";
+import { nameFrom, openCatalog, PLACE_FLAGS, PLACE_USAGE } from "./catalog.ts";
 import { ANY_NUMBER, type Command, readArguments } from "./command.ts";
 
 interface ShownValue {

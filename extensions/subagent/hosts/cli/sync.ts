@@ -9,8 +9,8 @@ import { isFolder } from "../../common/files.ts";
 import { projectFolders, shortPath } from "../../common/paths.ts";
 import { readUserSettings } from "../../common/settings.ts";
 import { counted } from "../../common/text.ts";
-import { placeOf } from "../standalone.ts";
-import { knownBackends } from "./catalog.ts";
+import { placeOf } from "../place.ts";
+import { knownBackends } from "./backends.ts";
 import { type Command, readArguments, switchFlag, textFlag, UsageError, warn } from "./command.ts";
 
 const USUAL_TARGETS: TargetName[] = ["claude", "cursor", "codex"];

@@ -10,8 +10,10 @@ import { agentRequest, settingsRequest } from "../../plans/project.ts";
 import { setupRequest } from "../../plans/worktree-setup.ts";
 import { workflowRequest } from "../../workflows/consent.ts";
 import { findWorkflow } from "../../workflows/saved.ts";
-import { placeOf, refuseInsideSubagent } from "../standalone.ts";
-import { knownBackends, nameFrom, openCatalog, type PlaceFlags } from "./catalog.ts";
+import { placeOf } from "../place.ts";
+import { refuseInsideSubagent } from "../standalone.ts";
+import { knownBackends } from "./backends.ts";
+import { nameFrom, openCatalog, type PlaceFlags } from "./catalog.ts";
 import { ANY_NUMBER, type Command, readArguments, switchFlag, textFlag } from "./command.ts";
 
 const FLAGS = { cwd: textFlag, "agents-dir": textFlag, settings: switchFlag, setup: switchFlag, workflow: textFlag };
