@@ -139,6 +139,8 @@ export class HeldWorktree {
     const known = job.record.worktree ?? this.visitors.at(-1)?.record.worktree;
     const earlier = known && (readWorkspace(known.path)?.worktree ?? known);
     const newPath = storePath(this.agentDir, "worktrees", job.id);
+    // If this process dies halfway, only the job's record leads the clean-up to the repository.
+    await job.savedOnce();
     const opened = await openWorktree(job.record.spec.brief.cwd, newPath, job.id, earlier);
     return opened ?? refuseAsSecond(job, earlier?.path ?? newPath);
   }
