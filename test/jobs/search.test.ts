@@ -19,6 +19,7 @@ import { idOf, storeRecord } from "../support/stored-jobs.ts";
 import { expect, test } from "../support/test.ts";
 
 const COUNT = 200;
+const FIRST_CREATED_AT = Date.now();
 const ids = (records) => records.map(({ id }) => id);
 const indexOf = (world) => join(world.agentDir, "deputy/job-index");
 const searchIn = (world) => new JobSearch(new JobStore(world.agentDir), []);
@@ -41,7 +42,7 @@ function recordOf(number, fields = {}) {
     life: { phase: "ended", told: number !== 5 },
     continues: number > 0 ? idOf(number - 1) : undefined,
     conversation: { id: "shared" },
-    createdAt: Date.now() + number * 1000,
+    createdAt: FIRST_CREATED_AT + number * 1000,
     startedAt: 1,
     usage: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0 },
     notes: [],
@@ -103,7 +104,7 @@ test("what a window without the index starts, ends, delivers and removes is seen
   const store = new JobStore(world.agentDir);
   const search = () => new JobSearch(store, []);
   search();
-  const early = { createdAt: Date.now() - 1, position: undefined, continues: undefined };
+  const early = { createdAt: FIRST_CREATED_AT - 1, position: undefined, continues: undefined };
   storeRecord(world.agentDir, recordOf(900, { ...early, life: { phase: "running" } }));
   expect(lookUp(search()).listed[0]).toBe(idOf(900));
   expect(ids(search().listAll(2).records)).toEqual([idOf(COUNT - 1), idOf(900)]);
