@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import { isInside } from "../../common/paths.ts";
+import { shellWord } from "../../common/text.ts";
 import { realPathOf } from "../real-path.ts";
 import { bubblewrapOptions, FILTER_DESCRIPTOR } from "./bubblewrap.ts";
 import type { SandboxPolicy } from "./policy.ts";
@@ -19,11 +20,11 @@ export function confine(command: string[], policy: SandboxPolicy, cwd?: string):
     : [findBubblewrap(policy), ...bubblewrapOptions(policy, cwd ? [cwd, ...command] : command)];
   // `command -p` looks only in the system's folders, where the confined program cannot have put one of its own.
   const script = [
-    `[ -d ${quoted(policy.temp)} ] || command -p mkdir -p -m 700 ${quoted(policy.temp)} || exit`,
+    `[ -d ${shellWord(policy.temp)} ] || command -p mkdir -p -m 700 ${shellWord(policy.temp)} || exit`,
     ...(isMac ? [] : placeholderLines(policy)),
-    ...(cwd ? [`cd ${quoted(cwd)} || exit`] : []),
+    ...(cwd ? [`cd ${shellWord(cwd)} || exit`] : []),
     // The sandbox's own first process can be seen from inside, so the credentials must go before that starts.
-    policy.hidesCredentials ? `hidden=$(command -p awk ${quoted(LIST_CREDENTIALS)}) || exit` : "hidden=",
+    policy.hidesCredentials ? `hidden=$(command -p awk ${shellWord(LIST_CREDENTIALS)}) || exit` : "hidden=",
     "set -f; IFS='\n'",
     isMac ? START : startWithFilter(),
   ];
@@ -40,7 +41,7 @@ function startWithFilter(): string {
 
 /** A folder in which the user cannot make a placeholder needs none, so a failure is no matter. */
 function placeholderLines({ placeholders = [] }: SandboxPolicy): string[] {
-  return placeholders.length > 0 ? [`command -p mkdir ${placeholders.map(quoted).join(" ")} 2>/dev/null`] : [];
+  return placeholders.length > 0 ? [`command -p mkdir ${placeholders.map(shellWord).join(" ")} 2>/dev/null`] : [];
 }
 
 /** A project's own folders are often on the PATH, and a `bwrap` that an agent put there would confine nothing. */
@@ -52,9 +53,4 @@ function findBubblewrap({ writable, temp }: SandboxPolicy): string {
   const found = candidates.find((path) => isTrusted(path) && isTrusted(realPathOf(path)));
   if (!found) throw Object.assign(new Error("bwrap is not installed."), { code: "ENOENT" });
   return realPathOf(found);
-}
-
-/** One word for a POSIX shell, whatever it holds. */
-export function quoted(word: string): string {
-  return `'${word.replaceAll("'", "'\\''")}'`;
 }

@@ -10,7 +10,8 @@ import {
 import { Type } from "@sinclair/typebox";
 import { resolveTyped } from "../../../common/paths.ts";
 import { checked } from "../../../common/schema.ts";
-import { confine, quoted } from "../../../process/sandbox/confine.ts";
+import { shellWord } from "../../../common/text.ts";
+import { confine } from "../../../process/sandbox/confine.ts";
 import type { SandboxPolicy } from "../../../process/sandbox/policy.ts";
 import { writeRefusal } from "../../../process/sandbox/rules.ts";
 import { type Assignment, LeaveDecision, SIGNALS } from "../protocol.ts";
@@ -88,7 +89,7 @@ function confinedOperations(policy: SandboxPolicy, shellPath: string | undefined
       const { shell, args } = getShellConfig(shellPath);
       const words = confine([shell, ...args, command], policy, cwd);
       const variables = Object.entries(options.env ?? process.env).filter(([name]) => !hidden.includes(name));
-      return starter.exec(`exec ${words.map(quoted).join(" ")}`, cwd, {
+      return starter.exec(`exec ${words.map(shellWord).join(" ")}`, cwd, {
         ...options,
         env: Object.fromEntries(variables),
       });
