@@ -142,3 +142,12 @@ test("/create-agent writes an agent that the printed command runs, and never ove
   );
   expect(world.read(".pi/prompts/api-check.md")).toBe(written);
 });
+
+test("a flag after the agent's name stays in the task, with a warning", async ({ world, model }) => {
+  const pi = world.pi();
+  await pi.prompt("/run-agent scout --detach look around");
+  await pi.prompt("/run-agent scout --verbose is ignored, and --detach too");
+  expect(pi.notifications()).toEqual([expect.stringMatching(/^--detach is part of the task.*before the agent's name/)]);
+  expect(model.children("--detach look around")).toHaveLength(1);
+  expect(world.records().map(({ detached }) => detached)).toEqual([undefined, undefined]);
+});

@@ -10,6 +10,12 @@ export async function say(ctx: ExtensionContext, text: string): Promise<void> {
   else console.error(printable(text));
 }
 
+/** Without a user it goes to stderr, since stdout is for the answer. */
+export function sayWarning(ctx: ExtensionContext, text: string): void {
+  if (ctx.hasUI) ctx.ui.notify(printable(text), "warning");
+  else console.error(printable(text));
+}
+
 /** Without a user, an error also sets pi's exit code. */
 export function sayError({ hasUI, ui }: Pick<ExtensionContext, "hasUI" | "ui">, text: string): void {
   if (hasUI) {

@@ -63,3 +63,10 @@ export function splitNameAndTask(rest: string, names: Iterable<string>): { name:
 export function quoteName(name: string): string {
   return /\s/.test(name) ? `"${name}"` : name;
 }
+
+/** A task may really start with a flag's name, so it stays as typed and the user is warned. */
+export function misplacedFlagWarning(agent: string, task: string): string | undefined {
+  const [firstWord = ""] = task.split(/[\s=]/, 1);
+  if (!Object.hasOwn(FLAGS, firstWord)) return undefined;
+  return `${firstWord} is part of the task here, and has no effect as a flag. Flags go before the agent's name: /run-agent ${firstWord} … ${quoteName(agent)} <task>`;
+}

@@ -18,8 +18,8 @@ import type { Session } from "../session/session.ts";
 import { takeWaitingWork, withCommandContext } from "../workarounds/command-context.ts";
 import { inFork } from "./fork.ts";
 import { mentionedFiles } from "./mentions.ts";
-import { say } from "./output.ts";
-import { type Flags, parseFlags, splitNameAndTask } from "./run-agent-arguments.ts";
+import { say, sayWarning } from "./output.ts";
+import { type Flags, misplacedFlagWarning, parseFlags, splitNameAndTask } from "./run-agent-arguments.ts";
 import { watchToTheEnd } from "./run-agent-watch.ts";
 
 /** What the user asked for, with the agent found. The task may be blank. */
@@ -46,6 +46,8 @@ export async function runAgent(
   const request = await readRequest(session, ctx, text);
   if (!request) return;
   const { agent, caller } = request;
+  const warning = misplacedFlagWarning(agent.name, request.task);
+  if (warning) sayWarning(ctx, warning);
   const pasted = images.map(({ mimeType, data }, index) => ({ name: `pasted image ${index + 1}`, mimeType, data }));
   const files = [...mentionedFiles(request.task, ctx.cwd), ...pasted];
   const prepare = (): Promise<PreparedPlan> => session.runtime.prepare({ ...planOf(request), files }, caller);
