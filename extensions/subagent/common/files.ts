@@ -10,6 +10,12 @@ import { hasCode, messageOf, Refusal } from "./errors.ts";
 import { LIMITS, MIB } from "./limits.ts";
 
 const NOT_TEXT = "it is not UTF-8 text. Save it as UTF-8";
+const CAUSES = {
+  ERR_ENCODING_INVALID_ENCODED_DATA: NOT_TEXT,
+  ENOENT: "there is no such file. Check its path",
+  EISDIR: "it is a folder. Give the path of one file",
+  EACCES: "you may not read it. Check its permissions",
+};
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
 function checkSize(bytes: number, maxBytes: number): void {
@@ -17,8 +23,7 @@ function checkSize(bytes: number, maxBytes: number): void {
 }
 
 function unreadable(name: string, error: unknown): Refusal {
-  const isEncoding = hasCode(error, "ERR_ENCODING_INVALID_ENCODED_DATA");
-  const cause = isEncoding ? NOT_TEXT : messageOf(error);
+  const [, cause = messageOf(error)] = Object.entries(CAUSES).find(([code]) => hasCode(error, code)) ?? [];
   return new Refusal("invalid", `Cannot read ${name}: ${cause}.`);
 }
 

@@ -35,9 +35,17 @@ export function schemaFaults(schema: TSchema, value: unknown, root = ""): Schema
       for (const key of error.params.requiredProperties) report(`${at}/${key}`, "is missing");
     else if (error.keyword === "boolean") report(at, "is not allowed here");
     else if (error.keyword === "enum") report(at, `must be one of ${error.params.allowedValues.join(", ")}`);
+    else if (error.keyword === "minLength" && error.params.limit === 1) report(at, "must not be empty");
+    else if (error.keyword === "type" && error.params.type === "string" && isBare(Value.Pointer.Get(value, at)))
+      report(at, `${error.message}, so put it in quotes`);
     else if (error.keyword !== "additionalProperties") report(at, error.message);
   }
   return [...faults.values()];
+}
+
+/** Whether it would have been text, had it been written in quotes. */
+function isBare(value: unknown): boolean {
+  return typeof value === "number" || typeof value === "boolean";
 }
 
 export function placeName(root: string, keys: string[]): string {

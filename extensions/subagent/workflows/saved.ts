@@ -13,7 +13,7 @@ import type { Fault } from "./faults.ts";
 import { type Reading, readWorkflow } from "./reading.ts";
 import { parseSource } from "./source.ts";
 
-export const WORKFLOW_ENDING = /\.chain\.(json|ya?ml)$/i;
+const WORKFLOW_ENDING = /\.chain\.(json|ya?ml)$/i;
 /** One wrong indent can make a problem of every line. */
 const MOST_PROBLEMS = 50;
 
@@ -37,20 +37,27 @@ export interface ListedWorkflow extends WorkflowFile {
   problems: Problem[];
 }
 
+export function isWorkflowPath(path: string): boolean {
+  return WORKFLOW_ENDING.test(path);
+}
+
 /** Every workflow file, with the highest priority first: the nearest folder of the project, and last the user's. */
-export function workflowFiles({ cwd, agentDir }: Place): WorkflowFile[] {
+export function workflowFiles({ cwd, agentDir }: Place, isWanted = isWorkflowPath): WorkflowFile[] {
   const users = resolve(agentDir, "chains");
   const projects = projectFolders(cwd).map((base) => join(base, ".pi", "chains"));
   return [
-    ...projects.filter((folder) => folder !== users).flatMap((folder) => filesIn(folder, "project")),
-    ...filesIn(users, "user"),
+    ...projects.filter((folder) => folder !== users).flatMap((folder) => filesIn(folder, "project", isWanted)),
+    ...filesIn(users, "user", isWanted),
   ];
 }
 
-export function filesIn(folder: string, layer: WorkflowFile["layer"]): WorkflowFile[] {
+export function filesIn(folder: string, layer: WorkflowFile["layer"], isWanted = isWorkflowPath): WorkflowFile[] {
   try {
-    const names = readdirSync(folder).filter((name) => WORKFLOW_ENDING.test(name) && !name.startsWith("."));
-    return names.sort().map((name) => fileAt(join(folder, name), layer));
+    const paths = readdirSync(folder)
+      .filter((name) => !name.startsWith("."))
+      .sort()
+      .map((name) => join(folder, name));
+    return paths.filter(isWanted).map((path) => fileAt(path, layer));
   } catch (error) {
     if (hasCode(error, "ENOENT", "ENOTDIR", "EACCES", "ELOOP")) return [];
     throw error;

@@ -35,10 +35,31 @@ test("an attachment that cannot be used is refused before anything starts", asyn
   const attaching = (...paths) => refusal("--prompt", "go", ...paths.flatMap((path) => ["--file", path]));
   const big = world.write("big.txt", "x".repeat(9 << 20));
   expect(await attaching(big, big)).toContain("limit of 16 MiB");
-  expect(await attaching("missing.txt")).toContain("Cannot read missing.txt");
+  expect(await attaching("missing.txt")).toContain("Cannot read missing.txt: there is no such file");
+  expect(await attaching(".")).toContain("it is a folder");
   expect(await attaching(world.write("wide.txt", Buffer.from("text", "utf16le")))).toContain("not UTF-8");
   expect(await refusal("--file", "-")).toContain("only once");
   expect(model.requests).toEqual([]);
+});
+
+test("a slip on the command line is refused with its remedy", async ({ world }) => {
+  const refusal = async (...args) => (await run(world, [...SCOUT, "--prompt", "go", ...args])).error;
+  expect(await refusal("--output-schema", "missing.json")).toContain("there is no such file");
+  expect(await refusal("--override", "")).toContain("--override must not be empty");
+  expect(await refusal("--detach")).toContain("use `deputy start`");
+  world.write(".pi/chains/ship.chain.json", { chain: [{ run: "true" }] });
+  expect((await world.deputy(["trust", "ship"])).stderr).toContain("Put --workflow before its name");
+});
+
+test("check names a workflow whose file lacks .chain", async ({ world }) => {
+  const path = world.write(".pi/chains/ship.yaml", "chain: [{ run: 'true' }]");
+  world.write(".pi/chains/README.md", "Our workflows");
+  for (const paths of [[], [path], ["."]]) {
+    const { problems } = await run(world, ["check", "--json", ...paths]);
+    expect(problems).toEqual([
+      { path, line: 1, severity: "warning", message: expect.stringContaining("ship.chain.yaml") },
+    ]);
+  }
 });
 
 test("a model's name may end in a thinking level", async ({ world, model }) => {

@@ -4,8 +4,7 @@ import { createAgentFile } from "../../agents/starter.ts";
 import { resolveTyped, shortPath } from "../../common/paths.ts";
 import { readUserSettings } from "../../common/settings.ts";
 import { counted } from "../../common/text.ts";
-import { checkWorkflows } from "../../workflows/check.ts";
-import { WORKFLOW_ENDING } from "../../workflows/saved.ts";
+import { checkWorkflows, isMeantAsWorkflow } from "../../workflows/check.ts";
 import { placeOf } from "../place.ts";
 import { knownBackends } from "./backends.ts";
 import { nameFrom } from "./catalog.ts";
@@ -34,7 +33,7 @@ export const check: Command = {
     const place = placeOf();
     const backends = knownBackends(readUserSettings(place.agentDir));
     const paths = words.map((path) => resolveTyped(place.cwd, path));
-    const agentPaths = paths.filter((path) => !WORKFLOW_ENDING.test(path));
+    const agentPaths = paths.filter((path) => !isMeantAsWorkflow(path));
     const onlyWorkflows = paths.length > 0 && agentPaths.length === 0;
     const { agents, problems: ofAgents } = onlyWorkflows
       ? { agents: 0, problems: [] }

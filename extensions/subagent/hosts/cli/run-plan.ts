@@ -40,6 +40,7 @@ const FLAGS = {
   "output-schema": textFlag,
   budget: textFlag,
   list: switchFlag,
+  detach: switchFlag,
   "yes-project-agents": switchFlag,
 };
 export type RunFlags = Partial<Static<TObject<typeof FLAGS>>>;
@@ -53,6 +54,7 @@ export const RUN_USAGE = `--agent NAME [--prompt TEXT | --prompt-file FILE | < F
 export function readRunFlags(args: string[]): RunFlags {
   const { flags, words } = readArguments(args, FLAGS, ANY_NUMBER);
   if (words.length > 0) throw new UsageError(`"${words[0]}" was not expected. Give the task with --prompt, in quotes.`);
+  if (flags.detach) throw new UsageError("Leave out --detach, and use `deputy start`, which always detaches.");
   if (flags.timeout && !/^[1-9]\d{0,8}$/.test(flags.timeout))
     throw new UsageError("--timeout takes milliseconds, in up to nine digits: 600000 is ten minutes.");
   if (flags.check && flags.check.length > 1) throw new UsageError("Give --check once. Join commands with &&.");

@@ -9,7 +9,7 @@ import { modelWish } from "../../plans/model-wish.ts";
 import { agentRequest, settingsRequest } from "../../plans/project.ts";
 import { setupRequest } from "../../plans/worktree-setup.ts";
 import { workflowRequest } from "../../workflows/consent.ts";
-import { findWorkflow } from "../../workflows/saved.ts";
+import { findWorkflow, workflowFiles } from "../../workflows/saved.ts";
 import { placeOf } from "../place.ts";
 import { refuseInsideSubagent } from "../standalone.ts";
 import { knownBackends } from "./backends.ts";
@@ -71,6 +71,9 @@ function requestForWorkflow(name: string, place: Place): ConsentRequest {
 
 async function requestsForAgent(name: string, flags: PlaceFlags): Promise<[ConsentRequest, ConsentRequest?]> {
   const { catalog, settings, cwd } = await openCatalog(flags);
+  const isWorkflow = workflowFiles(placeOf(flags.cwd)).some((file) => file.name === name);
+  if (isWorkflow && !catalog.agents.has(name.toLowerCase()))
+    throw new Refusal("invalid", `${name} is a workflow. Put --workflow before its name.`);
   const agent = findAgent(catalog, name);
   if (agent.layer !== "project")
     throw new Refusal("invalid", `${agent.name} is a ${agent.layer} agent, which needs no consent.`);
