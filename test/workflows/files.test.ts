@@ -75,10 +75,32 @@ test("each mistake in a file is reported with its line", ({ world }) => {
     ["name: fix", "name:\u00a0fix", /^1: .*no-break space/],
     ["run: npm test", "run: *.sh", /^16: This alias has no anchor/],
     ["required:", "requierd:", /^9: chain\[0\].outputSchema.requierd /],
+    ["as: tests", "as: tests, env: { CI: true }", /^16: .*env.CI must be string, so put it in quotes/],
     [STORY, "", /^1: A workflow must be an object/],
   ];
   for (const [from, to, expected] of mistakes)
     expect.soft(problemsOf(world, STORY.replace(from, to)).join("\n"), to).toMatch(expected);
+});
+
+test("a condition may compare a field only with a value that its schema allows", () => {
+  const properties = { verdict: { enum: ["merge", "block"] }, score: { enum: [1, 2] }, ok: { const: true }, why: {} };
+  const review = { ...STEP, as: "review", outputSchema: { type: "object", properties } };
+  const errors = (field, comparison) => {
+    const when = { value: `{outputs.review.${field}}`, ...comparison };
+    const inLoop = errorsOf({ chain: [{ repeat: { max: 2, chain: [{ when, fail: "no" }, review] } }] });
+    const found = errorsOf({ chain: [review, { when, fail: "no" }] });
+    expect(inLoop).toHaveLength(found.length);
+    return found;
+  };
+  for (const comparison of [{ equals: "blocked" }, { notEquals: "blocked" }, { in: ["merge", "blocked"] }])
+    expect(errors("verdict", comparison)).toEqual([
+      "chain[1].when compares {outputs.review.verdict} with blocked, but its schema allows only merge, block",
+    ]);
+  expect([errors("score", { equals: 3 }), errors("ok", { equals: "yes" })].flat()).toHaveLength(2);
+  for (const equals of ["block", " block\n", "", "{task}"]) expect(errors("verdict", { equals })).toEqual([]);
+  expect(
+    [errors("score", { in: [1, "2"] }), errors("ok", { equals: true }), errors("why", { equals: 7 })].flat(),
+  ).toEqual([]);
 });
 
 test("JSON has lines too, and may not hold a key twice", ({ world }) => {

@@ -11,8 +11,8 @@ export const COMPARISONS = ["equals", "notEquals", "empty", "greaterThan", "less
  */
 export function holds(condition: Condition, values: TemplateValues): boolean {
   const text = fillTemplate(condition.value, values).trim();
-  const isSameAs = (other: unknown): boolean =>
-    typeof other === "number" ? numberIn(text) === other : text === fillTemplate(asText(other), values).trim();
+  const isSameAs = (operand: unknown): boolean =>
+    isEqual(text, typeof operand === "string" ? fillTemplate(operand, values) : operand);
   if (condition.equals !== undefined) return isSameAs(condition.equals);
   if (condition.notEquals !== undefined) return !isSameAs(condition.notEquals);
   if (condition.in) return condition.in.some(isSameAs);
@@ -24,6 +24,10 @@ export function holds(condition: Condition, values: TemplateValues): boolean {
     throw new Error(`${condition.value} is "${oneLine(text, 60)}", which cannot be compared with a number.`);
   const { greaterThan = -Infinity, lessThan = Infinity } = condition;
   return number > greaterThan && number < lessThan;
+}
+
+export function isEqual(text: string, operand: unknown): boolean {
+  return typeof operand === "number" ? numberIn(text.trim()) === operand : text.trim() === asText(operand).trim();
 }
 
 /** As in `{outputs.tests.exitCode} equals 0`. */

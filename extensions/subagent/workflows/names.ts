@@ -1,7 +1,8 @@
 import { isRecord } from "../common/schema.ts";
 import { didYouMean, typosOf } from "../common/search.ts";
+import { isEqual } from "./conditions.ts";
 import type { Faults } from "./faults.ts";
-import { type Placeholder, placeholdersIn } from "./templates.ts";
+import { asText, type Placeholder, placeholdersIn } from "./templates.ts";
 
 const PLACEHOLDER_NAMES = ["task", "previous", "outputs", "inputs"];
 
@@ -53,11 +54,9 @@ export class Names {
       if (name === item) continue;
       if (written === "{task}") this.usesTask = true;
       else if (name === "inputs" && keys.length > 0) this.checkInput(placeholder, place);
-      else if (name === "outputs" && keys.length > 0) {
-        const check = (): void => this.checkOutput(placeholder, place);
-        if (this.waiting) this.waiting.push(check);
-        else check();
-      } else if (written !== "{previous}") this.warnOfTypo(placeholder, place, item);
+      else if (name === "outputs" && keys.length > 0)
+        this.whenOutputsAreKnown(() => this.checkOutput(placeholder, place));
+      else if (written !== "{previous}") this.warnOfTypo(placeholder, place, item);
     }
   }
 
@@ -70,10 +69,29 @@ export class Names {
       this.faults.error(place, 'must be one placeholder, such as "{outputs.NAME.field}" or a declared "{inputs.NAME}"');
   }
 
+  /** A misspelt operand would never match, so a gate on a verdict would let everything through. */
+  checkOperand(value: string, operand: unknown, place: string): void {
+    const [placeholder] = placeholdersIn(value);
+    const written = asText(operand);
+    // An output that was not made is empty, and what a placeholder will hold is not known yet.
+    if (placeholder?.name !== "outputs" || written.trim() === "" || placeholdersIn(written).length > 0) return;
+    const [name = "", ...fields] = placeholder.keys;
+    this.whenOutputsAreKnown(() => {
+      const allowed = fields.length > 0 ? allowedValues(this.outputs.get(name), fields)?.map(asText) : undefined;
+      if (allowed && !allowed.some((text) => isEqual(text, operand)))
+        this.faults.error(place, `compares ${value} with ${written}, but its schema allows only ${allowed.join(", ")}`);
+    });
+  }
+
   refusePlaceholders(text: string | undefined, place: string, advice: string): void {
     // To a shell, `${task}` is a variable.
     const found = placeholdersIn(text?.replace(/\$\{\w+\}/g, "") ?? "").find(namesAValue);
     if (found) this.faults.error(place, `holds ${found.written}, which is never filled in there. ${advice}`);
+  }
+
+  private whenOutputsAreKnown(check: () => void): void {
+    if (this.waiting) this.waiting.push(check);
+    else check();
   }
 
   private checkInput({ written, keys: [name = ""] }: Placeholder, place: string): void {
@@ -111,4 +129,13 @@ function fieldsInstead(schema: unknown, [field, ...rest]: string[]): string[] | 
   const mayAddFields = ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if"];
   const isRequired = Array.isArray(schema.required) && schema.required.includes(field);
   return isRequired || mayAddFields.some((keyword) => schema[keyword]) ? undefined : Object.keys(schema.properties);
+}
+
+/** The values to which a schema limits the field at `path`, if it lists them. */
+function allowedValues(schema: unknown, [field, ...rest]: string[]): unknown[] | undefined {
+  if (!isRecord(schema)) return undefined;
+  if (field !== undefined)
+    return isRecord(schema.properties) ? allowedValues(schema.properties[field], rest) : undefined;
+  if (Array.isArray(schema.enum)) return schema.enum;
+  return "const" in schema ? [schema.const] : undefined;
 }

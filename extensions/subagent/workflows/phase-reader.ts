@@ -130,8 +130,10 @@ export class PhaseReader {
     if (COMPARISONS.filter((name) => condition[name] !== undefined).length !== 1)
       this.faults.error(place, `must have exactly one of ${COMPARISONS.join(", ")}`);
     this.names.checkComparedValue(condition.value, `${place}.value`);
-    for (const operand of [condition.equals, condition.notEquals, ...(condition.in ?? [])])
+    for (const operand of [condition.equals, condition.notEquals, ...(condition.in ?? [])]) {
       if (typeof operand === "string") this.names.checkTemplate(operand, place);
+      if (operand !== undefined) this.names.checkOperand(condition.value, operand, place);
+    }
     return condition;
   }
 }
