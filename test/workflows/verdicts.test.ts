@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { expect, failWith, test } from "../support/test.ts";
+import { call, expect, failWith, test } from "../support/test.ts";
 import { repository } from "../workspaces/support.ts";
 
 const scout = (task, more = {}) => ({ agent: "scout", task, ...more });
@@ -92,4 +92,28 @@ test("a command that cannot see a step's worktree says so", async ({ world }) =>
   repository(world);
   save(world, [{ agent: "worker", task: "fix", isolation: "worktree" }, { run: "true" }]);
   expect((await workflow(world, "run", "flow", "--dry-run")).notes.join()).toMatch(/command.*shared-worktree/);
+});
+
+test("a fan-out takes its items from what a command printed, and the command counts under no model", async ({
+  world,
+  model,
+}) => {
+  const expand = { from: "files", path: "/output", item: "file", maxItems: 5 };
+  save(world, [
+    { run: `echo '["a.ts", "b.ts"]'`, as: "files" },
+    { expand, parallel: scout("Read {file}"), collect: { as: "notes" } },
+  ]);
+  expect((await workflow(world, "run", "flow")).exitCode).toBe(0);
+  expect([model.children("Read a.ts").length, model.children("Read b.ts").length]).toEqual([1, 1]);
+  const { byModel } = JSON.parse((await world.deputy(["usage", "--json"])).stdout);
+  expect(byModel.at(-1)).toMatchObject({ name: "no model", jobs: 1 });
+});
+
+test("a resume that the budget lets start nothing leaves the cost known", async ({ world, model }) => {
+  model.on("dig", call("ls", { path: "." }), call("ls", { path: ".." }));
+  save(world, [scout("dig")], { budget: { tokens: 50 } });
+  const { id } = await workflow(world, "run", "flow");
+  expect((await workflow(world, "resume", id)).outcome).toBe("budget");
+  const { total } = JSON.parse((await world.deputy(["usage", "--json"])).stdout);
+  expect(total).toMatchObject({ jobs: 2, costKnown: true });
 });

@@ -17,6 +17,9 @@ export const CHILD_MARKER = "PI_DEPUTY_CHILD";
 /** Where a model with no backend prefix runs. */
 export const DEFAULT_BACKEND = "pi";
 
+/** What a workflow's command has in place of an agent's name. */
+export const COMMAND_AGENT = "command";
+
 /** What can be done with the work in a worktree. */
 export const LANDING_ACTIONS = ["diff", "apply", "discard"] as const;
 export type LandingAction = (typeof LANDING_ACTIONS)[number];

@@ -3,7 +3,7 @@ import { Brief, Conversation } from "../backends/backend.ts";
 import { ContextFill, Usage } from "../backends/usage.ts";
 import { Budget } from "../common/budget.ts";
 import { oneOf } from "../common/schema.ts";
-import { DEFAULT_BACKEND, ISOLATIONS } from "../common/vocabulary.ts";
+import { COMMAND_AGENT, DEFAULT_BACKEND, ISOLATIONS } from "../common/vocabulary.ts";
 import { Changes } from "../workspaces/changes/record.ts";
 import { Worktree } from "../workspaces/record.ts";
 import { Check, CheckResult } from "./check-record.ts";
@@ -126,6 +126,7 @@ export function queuedFor({ life, queuedFor }: JobRecord): string | undefined {
 /** The model that answered, or failing that the one asked for, in the form that selects it. */
 export function modelOf({ spec, model }: JobRecord): string {
   const name = model ?? spec.brief.model;
+  if (!name && spec.agent === COMMAND_AGENT && spec.backend === DEFAULT_BACKEND) return "no model";
   if (spec.backend === DEFAULT_BACKEND) return name ?? DEFAULT_BACKEND;
   return name ? `${spec.backend}:${name}` : spec.backend;
 }

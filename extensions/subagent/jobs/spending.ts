@@ -17,8 +17,10 @@ export interface Total extends Usage {
 }
 
 /** The first release did not store this, so there a cost of 0 is trusted only if no model was reached. */
-export function isCostKnown({ costKnown, usage, conversation }: JobRecord): boolean {
-  return costKnown ?? (usage.cost > 0 || (tokensOf(usage) === 0 && !conversation));
+export function isCostKnown({ costKnown, usage, conversation, startedAt }: JobRecord): boolean {
+  // A follow-up has the earlier job's conversation before it has started.
+  const mayHaveReachedModel = tokensOf(usage) > 0 || Boolean(conversation && startedAt);
+  return costKnown ?? (usage.cost > 0 || !mayHaveReachedModel);
 }
 
 /** Undefined once the job has ended. */

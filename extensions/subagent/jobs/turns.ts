@@ -75,6 +75,7 @@ export function sendBack(job: Job, backend: Backend, first: RunRequest, task: st
 async function runWatched(job: Job, setup: TurnSetup, watch: LoopWatch, request: RunRequest): Promise<Ending> {
   const { backend, seat } = setup;
   const overspent = outOfBudget(job);
+  job.record.costKnown ??= overspent !== undefined || backend.supports.cost;
   if (overspent) return overspent;
   const usdLeft = usdLeftFor(job);
   const holdToBudget = watchBudget(job);
@@ -85,7 +86,6 @@ async function runWatched(job: Job, setup: TurnSetup, watch: LoopWatch, request:
     if (!isSteered && canInterrupt) interruption.abort();
     if (isSteered || canInterrupt) job.note(LOOP_NOTE);
   };
-  job.record.costKnown ??= backend.supports.cost;
   const emit = (event: RunEvent): void => {
     if (event.type === "usage") job.record.costKnown = backend.supports.cost && event.usage.cost !== undefined;
     job.receive(event);

@@ -2,7 +2,7 @@ import type { Backends } from "../backends/registry.ts";
 import { Refusal } from "../common/errors.ts";
 import type { Settings } from "../common/settings.ts";
 import { oneLine } from "../common/text.ts";
-import { DEFAULT_BACKEND } from "../common/vocabulary.ts";
+import { COMMAND_AGENT, DEFAULT_BACKEND } from "../common/vocabulary.ts";
 import { checkConfinement } from "../jobs/check-sandbox.ts";
 import type { JobSpec } from "../jobs/record.ts";
 import { availableSandbox } from "../process/sandbox/probe.ts";
@@ -32,7 +32,7 @@ export async function commandSpecOf(
   if (settings.sandbox?.writers) refuseFolderOutsideProject(cwd, caller);
   const isShared = [plan, ...specs].some(({ isolation }) => isolation === "shared-worktree");
   return {
-    agent: "command",
+    agent: COMMAND_AGENT,
     label: label ?? oneLine(command.run, 60),
     backend: DEFAULT_BACKEND,
     brief: {

@@ -116,7 +116,10 @@ function valuesAt(answer: string, keys: string[]): unknown[] {
 
 /** The array at a JSON Pointer in a model's answer, whether the JSON stands alone, in a fence or amid prose. */
 export function arrayAt(answer: string, pointer: string): unknown[] | undefined {
-  return valuesAt(answer, keysOf(pointer)).find((value) => Array.isArray(value));
+  const found = valuesAt(answer, keysOf(pointer));
+  // What a command printed, and each answer that a parallel phase collected, is text that may hold the array.
+  const inText = found.map((value) => (typeof value === "string" ? parseJson(value) : undefined));
+  return [...found, ...inText].find((value) => Array.isArray(value));
 }
 
 /** The keys of a JSON Pointer. A lone slash means the whole value, as the empty pointer does. */
