@@ -1,4 +1,6 @@
+import { readdirSync } from "node:fs";
 import { Refusal } from "../common/errors.ts";
+import { isFolder } from "../common/files.ts";
 import { oneLine } from "../common/text.ts";
 import { JOB_ID } from "./record.ts";
 
@@ -18,4 +20,10 @@ export function completeId(written: string, knownIds: () => string[]): string {
     "invalid",
     `"${oneLine(written, 60)}" is the start of ${matches.length} jobs: ${matches.slice(0, LISTED_MATCHES).join(", ")}${more}. Give more of the id.`,
   );
+}
+
+/** Each stored run is a file in this folder, named for its id. */
+export function storedRunIds(runsRoot: string): string[] {
+  const files = isFolder(runsRoot) ? readdirSync(runsRoot) : [];
+  return files.map((name) => name.replace(/\.json$/, "")).filter((id) => JOB_ID.test(id));
 }

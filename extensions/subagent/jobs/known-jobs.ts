@@ -6,10 +6,11 @@ import { until } from "../common/until.ts";
 import { StoredJob } from "./control/stored-job.ts";
 import { Watcher } from "./control/watcher.ts";
 import type { Credential } from "./credentials.ts";
-import { completeId } from "./ids.ts";
+import { completeId, storedRunIds } from "./ids.ts";
 import type { Job, JobHooks } from "./job.ts";
+import { inStepOrder } from "./list-order.ts";
 import { isAlive } from "./owner.ts";
-import { JOB_ID, type JobRecord } from "./record.ts";
+import { isHeadJob, JOB_ID, type JobRecord } from "./record.ts";
 import { JobSearch } from "./search.ts";
 import type { JobStore } from "./store.ts";
 
@@ -47,15 +48,7 @@ export class KnownJobs {
     if (live instanceof StoredJob) this.refresh();
     if (live) return live;
     const record = this.store.read(id);
-    if (!record) {
-      const damaged = JOB_ID.test(id) && existsSync(this.store.folder(id));
-      throw new Refusal(
-        "not_found",
-        damaged
-          ? `The record of ${id} is damaged, or from a newer release. What is left of it is in ${this.store.folder(id)}.`
-          : `There is no job "${oneLine(id, 60)}". Jobs expire after ${LIMITS.recordDays} days; list them to see the ids.`,
-      );
-    }
+    if (!record) throw new Refusal("not_found", this.whyNotFound(id));
     const job = new StoredJob(record, this.hooks([]));
     job.isRunClosing = () => this.isRunClosingElsewhere(job);
     return job;
@@ -66,9 +59,22 @@ export class KnownJobs {
     return this.live.has(id) || this.store.read(id) ? this.find(id) : undefined;
   }
 
-  /** Each job once, however often it is named. */
+  /** Each job once, however often it is named. The id of a call stands for all of that call's jobs. */
   findAll(ids: string[]): Job[] {
-    return [...new Set(ids.map((id) => this.idOf(id)))].map((id) => this.find(id));
+    const jobIds = ids.flatMap((written) => {
+      const id = this.idOf(written);
+      const steps = this.stepsOfCall(id);
+      return steps.length > 0 ? steps.map((step) => step.id) : id;
+    });
+    return [...new Set(jobIds)].map((id) => this.find(id));
+  }
+
+  /**
+   * Takes the whole id of a run. A call such as a `chain` has all its jobs from the start, so they can stand for it. A
+   * workflow makes its jobs as it goes, and so gives none here.
+   */
+  stepsOfCall(id: string): JobRecord[] {
+    return this.stepsWithoutHead(id).filter(({ workflow }) => !workflow);
   }
 
   /** Takes another process's job in among `current`, to be shown and delivered like the rest. That keeps no process alive. */
@@ -113,7 +119,20 @@ export class KnownJobs {
 
   /** The whole id for the start of one. It refuses a start that fits several jobs. */
   idOf(written: string): string {
-    return completeId(written, () => [...this.live.keys(), ...this.store.ids()]);
+    return completeId(written, () => [...this.live.keys(), ...this.store.ids(), ...storedRunIds(this.store.runsRoot)]);
+  }
+
+  private stepsWithoutHead(id: string): JobRecord[] {
+    if (!isHeadJob({ id }) || this.live.has(id) || this.store.read(id)) return [];
+    return this.search().all({ run: id }).sort(inStepOrder);
+  }
+
+  private whyNotFound(id: string): string {
+    if (JOB_ID.test(id) && existsSync(this.store.folder(id)))
+      return `The record of ${id} is damaged, or from a newer release. What is left of it is in ${this.store.folder(id)}.`;
+    const steps = this.stepsWithoutHead(id).map((step) => step.id);
+    if (steps.length > 0) return `${id} is a run, not a job. Name one of its jobs: ${oneLine(steps.join(", "), 400)}`;
+    return `There is no job "${oneLine(id, 60)}". Jobs expire after ${LIMITS.recordDays} days; list them to see the ids.`;
   }
 
   protected get ownJobs(): Job[] {

@@ -1,12 +1,26 @@
 import type { Backends } from "../backends/registry.ts";
 import { tokensOf } from "../backends/usage.ts";
 import { Refusal } from "../common/errors.ts";
+import type { Job } from "../jobs/job.ts";
 import type { Jobs } from "../jobs/jobs.ts";
 import type { JobRecord } from "../jobs/record.ts";
 
 /** The newest job that continues this one, directly or through others. With no follow-up, the job itself. */
 export function latestFollowUp(jobs: Jobs, record: JobRecord): JobRecord {
   return jobs.search().latestFollowUp(record.id) ?? record;
+}
+
+/** A message to an ended job reaches its follow-up, but a stop or a wait does not, so whoever asks for those is told. */
+export function followUpNotice(jobs: Jobs, named: Job[]): string | undefined {
+  const ended = named.filter(({ isOver }) => isOver);
+  if (ended.length === 0) return undefined;
+  const search = jobs.search();
+  const sentences = ended.flatMap(({ id }) => {
+    const latest = search.latestFollowUp(id);
+    if (!latest || latest.life.phase === "ended" || named.some((job) => job.id === latest.id)) return [];
+    return `${id} has ended, but its follow-up ${latest.id} has not. Use that id to stop it or wait for it.`;
+  });
+  return sentences.join("\n") || undefined;
 }
 
 /** The backend's conversation that this job shares with its follow-ups. There is none if the backend copies histories. */

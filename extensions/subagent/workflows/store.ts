@@ -1,12 +1,12 @@
-import { existsSync, mkdirSync, readdirSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { messageOf, Refusal } from "../common/errors.ts";
-import { isFolder, readStored, writePrivate } from "../common/files.ts";
+import { readStored, writePrivate } from "../common/files.ts";
 import { LIMITS } from "../common/limits.ts";
 import { oneLine } from "../common/text.ts";
 import { blankOut, type Credential } from "../jobs/credentials.ts";
-import { completeId } from "../jobs/ids.ts";
+import { completeId, storedRunIds } from "../jobs/ids.ts";
 import { isAlive } from "../jobs/owner.ts";
 import { lostRun } from "../jobs/store.ts";
 import { allNodes, RUN_ID, RunRecord } from "./record.ts";
@@ -113,9 +113,7 @@ export class RunStore {
   }
 
   private ids(): string[] {
-    const files = isFolder(this.root) ? readdirSync(this.root) : [];
-    const stored = files.map((name) => name.replace(/\.json$/, "")).filter((id) => RUN_ID.test(id));
-    return [...new Set([...this.unsaved.keys(), ...stored])];
+    return [...new Set([...this.unsaved.keys(), ...storedRunIds(this.root)])];
   }
 
   private pathOf(id: string): string {

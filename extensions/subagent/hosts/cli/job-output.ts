@@ -6,7 +6,8 @@ import { failureOf } from "../../jobs/lifecycle.ts";
 import { remarkTexts } from "../../jobs/remarks.ts";
 import { headline } from "../../jobs/report.ts";
 import { isAsking } from "../../jobs/waiting.ts";
-import { type Output, UsageError } from "./command.ts";
+import { followUpNotice } from "../../service/follow-ups.ts";
+import { type Output, UsageError, warn } from "./command.ts";
 import { OWN_FORM } from "./run-forms.ts";
 import { exitCodeOf, resultOf } from "./run-result.ts";
 
@@ -15,7 +16,10 @@ import { exitCodeOf, resultOf } from "./run-result.ts";
 /** The jobs that the words name, each once. A word that names none is refused before anything is done. */
 export function namedJobs(words: string[], known: Jobs): Job[] {
   if (words.length === 0) throw new UsageError("Give the id of a job. `deputy jobs` lists them.");
-  return known.findAll(words);
+  const jobs = known.findAll(words);
+  const notice = followUpNotice(known, jobs);
+  if (notice) warn(`deputy: ${notice}`);
+  return jobs;
 }
 
 /** Whether its result is complete, which for a step in a shared worktree is a little after it has ended. */

@@ -16,6 +16,7 @@ import type { Caller } from "../../plans/caller.ts";
 import { checkFrom } from "../../plans/checks.ts";
 import { type Step, singleStep } from "../../plans/plan.ts";
 import { loadSettings } from "../../plans/project.ts";
+import { followUpNotice } from "../../service/follow-ups.ts";
 import { placeOf } from "../place.ts";
 import { checkFollowUp, type StandaloneHost } from "../standalone.ts";
 import { describeWorkflows } from "../workflows.ts";
@@ -162,7 +163,7 @@ function waitTool(host: StandaloneHost): McpTool {
       cancelled.throwIfAborted();
       // A wait for any job leaves out the results that another call delivered in the meantime.
       const shown = named.length > 0 ? jobs : jobs.filter((job) => collected.includes(job) || !job.isOver);
-      return JSON.stringify({ jobs: await deliver(host, shown) });
+      return JSON.stringify({ jobs: await deliver(host, shown), notice: followUpNotice(runtime.jobs, shown) });
     },
   });
 }
@@ -197,7 +198,10 @@ function stopTool(host: StandaloneHost): McpTool {
     name: "subagent_stop",
     description: "Stop a job, and return what it had so far.",
     parameters: OneJob,
-    run: async ({ id }) => replyWith(host, await host.runtime.stop(id)),
+    async run({ id }) {
+      const job = await host.runtime.stop(id);
+      return replyWith(host, job, { notice: followUpNotice(host.runtime.jobs, [job]) });
+    },
   });
 }
 

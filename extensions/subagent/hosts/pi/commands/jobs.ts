@@ -6,7 +6,7 @@ import { isLandingAction } from "../../../common/vocabulary.ts";
 import type { Job } from "../../../jobs/job.ts";
 import { statusOf } from "../../../jobs/lifecycle.ts";
 import { isHeadJob } from "../../../jobs/record.ts";
-import { headline, overrideLabel, savedReport } from "../../../jobs/report.ts";
+import { overrideLabel, savedReport } from "../../../jobs/report.ts";
 import { sharesOf, totalOf } from "../../../jobs/spending.ts";
 import { unlandedWork } from "../../../service/landing.ts";
 import { money } from "../../figures.ts";
@@ -21,16 +21,14 @@ import { mentionedFiles } from "./mentions.ts";
 import { reportingErrors, say } from "./output.ts";
 import { watchRun } from "./run-tree.ts";
 import { resumeWorkflow } from "./run-workflow.ts";
+import { stopForUser } from "./stop.ts";
 
 export async function showJobs(session: Session, ctx: ExtensionContext, text: string): Promise<void> {
-  const { runtime, bridgeRuns } = session;
+  const { runtime } = session;
   const [first, second] = text.trim().split(/\s+/);
   if (first === "stop") {
     if (!second) throw new Refusal("invalid", "Name what to stop: /jobs stop <id>");
-    if (!second.startsWith("wf_") || headOf(session, second))
-      return say(ctx, headline((await runtime.stop(second, BY_USER)).record));
-    bridgeRuns.stop(second);
-    return say(ctx, `${second} is stopping.`);
+    return say(ctx, await stopForUser(session, second));
   }
   if (first === "usage") return showUsage(session, ctx, second);
   if (first === "resume") {
@@ -61,8 +59,7 @@ function showUsage({ runtime: { jobs } }: Session, ctx: ExtensionContext, which:
 
 /** The job that stands for a saved workflow's run. A `chain` call and a run of the bridge have none. */
 function headOf({ runtime: { jobs } }: Session, runId: string): Job | undefined {
-  const id = jobs.idOf(runId);
-  return jobs.current.some((job) => job.id === id) || jobs.store.read(id) ? jobs.find(id) : undefined;
+  return jobs.findIfKept(jobs.idOf(runId));
 }
 
 async function describe(session: Session, written: string): Promise<string> {
@@ -86,11 +83,12 @@ async function detach(
   ctx: ExtensionContext,
   id: string,
 ): Promise<void> {
+  // Any one of a call's jobs takes the others with it.
+  const [job] = runtime.jobs.findAll([id]) as [Job];
   // A call that stayed in the foreground would stop its jobs on Esc, or when pi quits.
-  if (foreground.has(runtime.jobs.find(id))) backgroundKey.moveAll();
-  await runtime.detach(id);
-  if (!ended.aborted)
-    await say(ctx, `${runtime.jobs.idOf(id)} and the rest of its run are detached, and go on when pi quits.`);
+  if (foreground.has(job)) backgroundKey.moveAll();
+  await runtime.detach(job.id);
+  if (!ended.aborted) await say(ctx, `${job.id} and the rest of its run are detached, and go on when pi quits.`);
 }
 
 /** Work that has not landed is offered even when its job has expired or ran in another folder, and opens as a diff. */

@@ -60,7 +60,7 @@ export async function watchToTheEnd(
     : `The user ran the workflow ${spec.agent}. ${task}`;
   const advice = resumeAdvice([job], runtime.runs);
   const message = await savedReport([job], ({ text, answers }) =>
-    jobsMessage(paragraphs(lead, text, advice), [job], answers),
+    jobsMessage(paragraphs(lead, text, advice), [job], answers, runtime.runs),
   );
   if (run) message.details = { jobs: [viewOf(job, job.log.text)], isWhole: true };
   pi.sendMessage(message, { triggerTurn: false });

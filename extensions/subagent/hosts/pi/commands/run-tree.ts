@@ -1,11 +1,11 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Job } from "../../../jobs/job.ts";
 import { allNodes } from "../../../workflows/record.ts";
-import { BY_USER } from "../session/foreground.ts";
 import type { Session } from "../session/session.ts";
 import { type RunAction, RunView } from "../views/run-view.ts";
 import { say } from "./output.ts";
 import { resumeWorkflow } from "./run-workflow.ts";
+import { stopForUser } from "./stop.ts";
 
 /** Shows a run's tree until the user closes it. `openJob` shows the transcript of one of its steps. */
 export async function watchRun(
@@ -23,7 +23,7 @@ export async function watchRun(
       .finally(release);
     if (!action || action === "close") return;
     if (action === "resume") return resumeWorkflow(session, ctx, id);
-    if (action === "stop") await runtime.stop(id, BY_USER);
+    if (action === "stop") await stopForUser(session, id);
     else if (action === "answer" && head) await answerApproval(session, ctx, head);
     else if (typeof action === "object") await openJob(action.open);
   }

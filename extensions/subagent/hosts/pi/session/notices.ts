@@ -95,8 +95,8 @@ export class Notices {
       .sort((a, b) => a.record.createdAt - b.record.createdAt);
     if (jobs.length === 0) return undefined;
     const { text, answers } = report(jobs, { namesTasks: true });
-    const advice = resumeAdvice(jobs, this.sources.deliveries.runs);
-    return jobsMessage(paragraphs(HEADING, text, nextSteps(jobs), advice), jobs, answers);
+    const { runs } = this.sources.deliveries;
+    return jobsMessage(paragraphs(HEADING, text, nextSteps(jobs), resumeAdvice(jobs, runs)), jobs, answers, runs);
   }
 
   /** Print and JSON modes exit when the agent settles, so it may not settle while its jobs run. */

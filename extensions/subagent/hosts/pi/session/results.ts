@@ -19,13 +19,13 @@ export interface JobsMessage {
   details: Details;
 }
 
-export function jobsMessage(content: string, jobs: Job[], answers: string[]): JobsMessage {
-  return {
-    customType: RESULT_MESSAGE,
-    content,
-    display: true,
-    details: { jobs: jobs.map((job, index) => viewOf(job, answers[index])) },
-  };
+export function jobsMessage(content: string, jobs: Job[], answers: string[], runs: RunStore): JobsMessage {
+  // A head job's own advice already says how to resume it.
+  const views = jobs.map((job, index) => ({
+    ...viewOf(job, answers[index]),
+    resumableRun: isHeadJob(job) ? undefined : resumableRunOf(job, runs),
+  }));
+  return { customType: RESULT_MESSAGE, content, display: true, details: { jobs: views } };
 }
 
 export function textResult(text: string): JobsResult {
@@ -47,16 +47,19 @@ export function nextSteps(jobs: Job[]): string | undefined {
 
 /** Says how to go on with each chain or workflow that these jobs have left unfinished. */
 export function resumeAdvice(jobs: Job[], runs: RunStore): string {
-  const failed = jobs.filter(({ life, record }) => failureOf(life) && !record.workflow);
-  const runIds = new Set(failed.flatMap(({ record }) => record.position?.run ?? []));
+  const runIds = new Set(jobs.flatMap((job) => resumableRunOf(job, runs) ?? []));
   const sentences = Array.from(runIds, (id) => {
-    const run = runs.read(id);
-    // Resuming does not help a run that has spent its budget.
-    if (!run?.plan.chained || run.failure?.outcome === "budget") return undefined;
     const byModel = `subagent_job ${JSON.stringify({ action: "resume", id })}`;
     return `If it should go on, ${byModel} repeats nothing that succeeded. The user can type /jobs resume ${id}`;
   });
   return paragraphs(...sentences);
+}
+
+function resumableRunOf({ life, record }: Job, runs: RunStore): string | undefined {
+  if (!failureOf(life) || record.workflow || !record.position) return undefined;
+  const run = runs.read(record.position.run);
+  // Resuming does not help a run that has spent its budget.
+  return run?.plan.chained && run.failure?.outcome !== "budget" ? run.id : undefined;
 }
 
 /** `chained` results are an error if any step failed; others only if every job did. */
@@ -72,6 +75,7 @@ export function jobsResult(
       paragraphs(lead, text, nextSteps(jobs), resumeAdvice(jobs, deliveries.runs)),
       jobs,
       answers,
+      deliveries.runs,
     );
     const failed = jobs.filter((job) => failureOf(job.life)).length;
     return {

@@ -10,6 +10,7 @@ import { isUndelivered } from "../../../jobs/lifecycle.ts";
 import type { JobRecord } from "../../../jobs/record.ts";
 import { listLine } from "../../../jobs/report.ts";
 import { loadSettings } from "../../../plans/project.ts";
+import { followUpNotice } from "../../../service/follow-ups.ts";
 import { landJob, patchForModel, unlandedLines, unlandedWork } from "../../../service/landing.ts";
 import { describeLanding, hasFailed } from "../../../workspaces/landing/describe.ts";
 import { costFigures } from "../../usage.ts";
@@ -77,7 +78,7 @@ async function sendMessage(
 }
 
 async function stop({ runtime, deliveries }: Session, job: Job, signal: AbortSignal | undefined): Promise<JobsResult> {
-  const lead = job.isOver ? `${job.id} had already ended.` : undefined;
+  const lead = job.isOver ? (followUpNotice(runtime.jobs, [job]) ?? `${job.id} had already ended.`) : undefined;
   // No notice may take the result while the job is stopping.
   const release = job.waiters.take();
   try {
@@ -133,5 +134,6 @@ async function wait(
   const shown = jobs.filter((job) => ids.length > 0 || delivered.includes(job) || !job.isOver);
   if (shown.length === 0) return textResult("Those jobs have ended, and another call has their results.");
   const isEarly = shown.every((job) => !job.isOver && job.life.phase !== "asking");
-  return jobsResult(deliveries, shown, { lead: isEarly ? "The wait is over, but nothing was stopped." : undefined });
+  const lead = isEarly ? "The wait is over, but nothing was stopped." : followUpNotice(runtime.jobs, shown);
+  return jobsResult(deliveries, shown, { lead });
 }

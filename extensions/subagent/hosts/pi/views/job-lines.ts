@@ -22,6 +22,8 @@ export interface JobView extends Figures {
   text: string;
   /** Set while a workflow is being waited for. */
   tree?: TreeRow[];
+  /** On a step of a chain that has failed, the id with which the chain can be resumed. */
+  resumableRun?: string;
 }
 
 type Colour = Parameters<Theme["fg"]>[0];
@@ -149,6 +151,13 @@ function totalLines(views: JobView[], theme: Theme): string[] {
     : [];
 }
 
+/** A step's own advice is to run it again, which for a chain would pay for the earlier steps twice. */
+function resumeLines(views: JobView[], width: number, theme: Theme): string[] {
+  const runs = new Set(views.flatMap(({ resumableRun }) => resumableRun ?? []));
+  const lines = [...runs].flatMap((id) => wrap(`To go on from where it ended: /jobs resume ${id}`, width));
+  return lines.map((line) => theme.fg("muted", line));
+}
+
 /** `expandHint` is absent when the view is expanded. */
 export function jobLines(views: JobView[], width: number, theme: Theme, expandHint: string | undefined): string[] {
   const inner = Math.max(1, width - 2);
@@ -156,13 +165,14 @@ export function jobLines(views: JobView[], width: number, theme: Theme, expandHi
     ...headLines(view, width, theme),
     ...body.map((line) => `  ${line}`),
   ];
+  const footer = [...totalLines(views, theme), ...resumeLines(views, width, theme)];
   if (expandHint === undefined) {
     const height = Math.floor(EXPANDED_LINES / views.length);
     const blocks = views.flatMap((view, index) => [
       ...(index > 0 ? [""] : []),
       ...block(view, fullBody(view, inner, theme, height)),
     ]);
-    return fit([...blocks, ...totalLines(views, theme)], width);
+    return fit([...blocks, ...footer], width);
   }
   const interest = ({ status }: JobView): number => (status === "queued" ? 0 : status === "success" ? 1 : 2);
   const shown = new Set(views.toSorted((a, b) => interest(b) - interest(a)).slice(0, COLLAPSED_JOBS));
@@ -170,5 +180,5 @@ export function jobLines(views: JobView[], width: number, theme: Theme, expandHi
     .filter((view) => shown.has(view))
     .flatMap((view) => block(view, briefBody(view, inner, theme, views.length === 1)));
   const more = views.length > shown.size ? theme.fg("dim", `… ${views.length - shown.size} more · `) : "";
-  return fit([...lines, ...totalLines(views, theme), ...(more || expandHint ? [more + expandHint] : [])], width);
+  return fit([...lines, ...footer, ...(more || expandHint ? [more + expandHint] : [])], width);
 }

@@ -52,6 +52,7 @@ export class RunView implements Component {
     const keys: Key[] = [];
     if (head?.life.phase === "asking") keys.push({ key: "m", action: "answer", hint: "answer" });
     if (head) keys.push(head.isOver ? { key: "o", action: { open: head.id }, hint: "result" } : STOP);
+    else if (run.status === "running") keys.push(STOP);
     if (run.status === "failed" || run.status === "stopped") keys.push({ key: "r", action: "resume", hint: "resume" });
     return keys;
   }
