@@ -9,9 +9,9 @@ import { savedReport } from "../../../jobs/report.ts";
 import type { Run } from "../../../workflows/run.ts";
 import type { Dialogs } from "../session/dialogs.ts";
 import { CANCELLED } from "../session/foreground.ts";
-import { jobsMessage, resumeAdvice } from "../session/results.ts";
+import { jobsMessage, resumableRuns } from "../session/results.ts";
 import type { Session } from "../session/session.ts";
-import { BACKGROUND_HINT, type JobView, jobLines } from "../views/job-lines.ts";
+import { BACKGROUND_HINT, type JobView, jobLines, resumeHint } from "../views/job-lines.ts";
 import { viewOf } from "../views/view-of.ts";
 import { setLines } from "../views/widget.ts";
 import { onKeyAtPrompt } from "../workarounds/prompt-keys.ts";
@@ -58,13 +58,13 @@ export async function watchToTheEnd(
   const lead = run
     ? `The user ran the subagent ${spec.agent} with the task: ${task}`
     : `The user ran the workflow ${spec.agent}. ${task}`;
-  const advice = resumeAdvice([job], runtime.runs);
+  const resumable = resumableRuns([job], runtime.runs);
   const message = await savedReport([job], ({ text, answers }) =>
-    jobsMessage(paragraphs(lead, text, advice), [job], answers, runtime.runs),
+    jobsMessage(paragraphs(lead, text), [job], answers, resumable),
   );
   if (run) message.details = { jobs: [viewOf(job, job.log.text)], isWhole: true };
   pi.sendMessage(message, { triggerTurn: false });
-  if (hasUI && advice) await say(ctx, `To go on from where it ended: /jobs resume ${job.id}`);
+  if (hasUI && resumable.length > 0) await say(ctx, resumeHint(job.id));
   if (!hasUI && failureOf(job.life)) process.exitCode = 1;
   if (mode === "print") await printResult(job);
 }

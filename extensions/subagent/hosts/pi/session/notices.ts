@@ -9,7 +9,7 @@ import { headline, report } from "../../../jobs/report.ts";
 import type { BridgeRuns } from "../../../service/bridge-runs.ts";
 import { untilIdle } from "../workarounds/polling.ts";
 import type { Deliveries } from "./deliveries.ts";
-import { type JobsMessage, jobsMessage, nextSteps, resumeAdvice } from "./results.ts";
+import { type JobsMessage, jobsMessage, nextSteps, resumableRuns } from "./results.ts";
 
 /** Notices that come within this time of the first make one message. */
 const MERGE_MS = 200;
@@ -95,8 +95,8 @@ export class Notices {
       .sort((a, b) => a.record.createdAt - b.record.createdAt);
     if (jobs.length === 0) return undefined;
     const { text, answers } = report(jobs, { namesTasks: true });
-    const { runs } = this.sources.deliveries;
-    return jobsMessage(paragraphs(HEADING, text, nextSteps(jobs), resumeAdvice(jobs, runs)), jobs, answers, runs);
+    const resumable = resumableRuns(jobs, this.sources.deliveries.runs);
+    return jobsMessage(paragraphs(HEADING, text, nextSteps(jobs)), jobs, answers, resumable);
   }
 
   /** Print and JSON modes exit when the agent settles, so it may not settle while its jobs run. */

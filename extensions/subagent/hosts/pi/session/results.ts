@@ -19,12 +19,14 @@ export interface JobsMessage {
   details: Details;
 }
 
-export function jobsMessage(content: string, jobs: Job[], answers: string[], runs: RunStore): JobsMessage {
+/** The message ends by saying how to go on with each of the `resumable` runs. */
+export function jobsMessage(text: string, jobs: Job[], answers: string[], resumable: string[]): JobsMessage {
   // A head job's own advice already says how to resume it.
   const views = jobs.map((job, index) => ({
     ...viewOf(job, answers[index]),
-    resumableRun: isHeadJob(job) ? undefined : resumableRunOf(job, runs),
+    resumableRun: isHeadJob(job) ? undefined : resumable.find((id) => id === runLeftUnfinishedBy(job)),
   }));
+  const content = paragraphs(text, ...resumable.map(resumeAdvice));
   return { customType: RESULT_MESSAGE, content, display: true, details: { jobs: views } };
 }
 
@@ -45,21 +47,23 @@ export function nextSteps(jobs: Job[]): string | undefined {
   );
 }
 
-/** Says how to go on with each chain or workflow that these jobs have left unfinished. */
-export function resumeAdvice(jobs: Job[], runs: RunStore): string {
-  const runIds = new Set(jobs.flatMap((job) => resumableRunOf(job, runs) ?? []));
-  const sentences = Array.from(runIds, (id) => {
-    const byModel = `subagent_job ${JSON.stringify({ action: "resume", id })}`;
-    return `If it should go on, ${byModel} repeats nothing that succeeded. The user can type /jobs resume ${id}`;
+/** The ids of the chains and workflows that these jobs have left unfinished, and that can go on. */
+export function resumableRuns(jobs: Job[], runs: RunStore): string[] {
+  const ids = new Set(jobs.flatMap((job) => runLeftUnfinishedBy(job) ?? []));
+  return [...ids].filter((id) => {
+    const run = runs.read(id);
+    // Resuming does not help a run that has spent its budget.
+    return run?.plan.chained && run.failure?.outcome !== "budget";
   });
-  return paragraphs(...sentences);
 }
 
-function resumableRunOf({ life, record }: Job, runs: RunStore): string | undefined {
-  if (!failureOf(life) || record.workflow || !record.position) return undefined;
-  const run = runs.read(record.position.run);
-  // Resuming does not help a run that has spent its budget.
-  return run?.plan.chained && run.failure?.outcome !== "budget" ? run.id : undefined;
+function runLeftUnfinishedBy({ life, record }: Job): string | undefined {
+  return failureOf(life) && !record.workflow ? record.position?.run : undefined;
+}
+
+function resumeAdvice(id: string): string {
+  const byModel = `subagent_job ${JSON.stringify({ action: "resume", id })}`;
+  return `If it should go on, ${byModel} repeats nothing that succeeded. The user can type /jobs resume ${id}`;
 }
 
 /** `chained` results are an error if any step failed; others only if every job did. */
@@ -71,12 +75,8 @@ export function jobsResult(
   // A job may have ended since it was collected, and whatever is shown here must not be delivered again.
   deliveries.markDelivered(jobs);
   return savedReport(jobs, ({ text, answers }) => {
-    const { content, details } = jobsMessage(
-      paragraphs(lead, text, nextSteps(jobs), resumeAdvice(jobs, deliveries.runs)),
-      jobs,
-      answers,
-      deliveries.runs,
-    );
+    const resumable = resumableRuns(jobs, deliveries.runs);
+    const { content, details } = jobsMessage(paragraphs(lead, text, nextSteps(jobs)), jobs, answers, resumable);
     const failed = jobs.filter((job) => failureOf(job.life)).length;
     return {
       content: [{ type: "text", text: content }],

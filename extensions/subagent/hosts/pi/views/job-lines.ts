@@ -151,10 +151,14 @@ function totalLines(views: JobView[], theme: Theme): string[] {
     : [];
 }
 
+export function resumeHint(runId: string): string {
+  return `To go on from where it ended: /jobs resume ${runId}`;
+}
+
 /** A step's own advice is to run it again, which for a chain would pay for the earlier steps twice. */
 function resumeLines(views: JobView[], width: number, theme: Theme): string[] {
   const runs = new Set(views.flatMap(({ resumableRun }) => resumableRun ?? []));
-  const lines = [...runs].flatMap((id) => wrap(`To go on from where it ended: /jobs resume ${id}`, width));
+  const lines = [...runs].flatMap((id) => wrap(resumeHint(id), width));
   return lines.map((line) => theme.fg("muted", line));
 }
 
