@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { Refusal } from "../common/errors.ts";
 import { isFolder } from "../common/files.ts";
 import { oneLine } from "../common/text.ts";
-import { JOB_ID } from "./record.ts";
+import { JOB_ID, RUN_ID } from "./record.ts";
 
 const LISTED_MATCHES = 10;
 
@@ -25,5 +25,5 @@ export function completeId(written: string, knownIds: () => string[]): string {
 /** Each stored run is a file in this folder, named for its id. */
 export function storedRunIds(runsRoot: string): string[] {
   const files = isFolder(runsRoot) ? readdirSync(runsRoot) : [];
-  return files.map((name) => name.replace(/\.json$/, "")).filter((id) => JOB_ID.test(id));
+  return files.map((name) => name.replace(/\.json$/, "")).filter((id) => RUN_ID.test(id));
 }

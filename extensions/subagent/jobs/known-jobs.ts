@@ -56,7 +56,7 @@ export class KnownJobs {
 
   /** Takes a whole id. Undefined for a job that has expired, or whose record is damaged. */
   findIfKept(id: string): Job | undefined {
-    return this.live.has(id) || this.store.read(id) ? this.find(id) : undefined;
+    return this.isKept(id) ? this.find(id) : undefined;
   }
 
   /** Each job once, however often it is named. The id of a call stands for all of that call's jobs. */
@@ -122,8 +122,12 @@ export class KnownJobs {
     return completeId(written, () => [...this.live.keys(), ...this.store.ids(), ...storedRunIds(this.store.runsRoot)]);
   }
 
+  private isKept(id: string): boolean {
+    return this.live.has(id) || this.store.read(id) !== undefined;
+  }
+
   private stepsWithoutHead(id: string): JobRecord[] {
-    if (!isHeadJob({ id }) || this.live.has(id) || this.store.read(id)) return [];
+    if (!isHeadJob({ id }) || this.isKept(id)) return [];
     return this.search().all({ run: id }).sort(inStepOrder);
   }
 

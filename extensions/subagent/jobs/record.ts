@@ -11,6 +11,7 @@ import { Life } from "./lifecycle.ts";
 import { Memory } from "./memory/folder.ts";
 
 export const JOB_ID = /^(job|wf)_[0-9a-f]{10}$/;
+export const RUN_ID = /^wf_[0-9a-f]{10}$/;
 
 /** A head job stands for a whole run of a workflow, and has that run's id. It has no child, and takes no slot. */
 export function isHeadJob({ id }: { id: string }): boolean {

@@ -4,8 +4,6 @@ import { Usage } from "../backends/usage.ts";
 import { oneOf } from "../common/schema.ts";
 import type { Plan } from "../plans/plan.ts";
 
-export const RUN_ID = /^wf_[0-9a-f]{10}$/;
-
 /** A command's output has its keys blanked, and only its end is kept. */
 export const CommandResult = Type.Object({ exitCode: Type.Integer(), output: Type.String() });
 export type CommandResult = Static<typeof CommandResult>;

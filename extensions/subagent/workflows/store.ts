@@ -8,8 +8,9 @@ import { oneLine } from "../common/text.ts";
 import { blankOut, type Credential } from "../jobs/credentials.ts";
 import { completeId, storedRunIds } from "../jobs/ids.ts";
 import { isAlive } from "../jobs/owner.ts";
+import { RUN_ID } from "../jobs/record.ts";
 import { lostRun } from "../jobs/store.ts";
-import { allNodes, RUN_ID, RunRecord } from "./record.ts";
+import { allNodes, RunRecord } from "./record.ts";
 
 /** A file system may round the date of a file down by this much. */
 const CLOCK_STEP_MS = 2000;
